@@ -1,0 +1,3 @@
+"""Prototype-guided augmentation of time series for PyTorch."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+"""The prosar command, its figures and its report."""
+
+__version__ = "0.1.0"

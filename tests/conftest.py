@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public datasets; tests that need it skip without it."""
+    folder = os.environ.get("PROSAR_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("PROSAR_DATA does not name a folder")
+    return Path(folder).resolve()
