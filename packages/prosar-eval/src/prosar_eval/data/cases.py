@@ -1,0 +1,137 @@
+"""Files with one case a line, `.ts` and ARFF: from text to a padded array, block by block."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from prosar_eval.data.dataset import Floats, Integers
+from prosar_eval.data.labels import canonical_labels
+from prosar_eval.data.limits import all_missing, check_size
+from prosar_eval.data.messages import option, quoted
+from prosar_eval.data.options import ReadOptions
+
+Line = tuple[int, str]
+_BLOCK_CHARACTERS = 2**18
+_MISSING = ("?", "", "NA", "N/A", "n/a", "null", "None")
+
+
+@contextmanager
+def content_lines(path: Path, options: ReadOptions) -> Iterator[Iterator[Line]]:
+    """Numbered lines without blanks and comments. A comment may hold any bytes."""
+    with path.open(encoding=options.codec, errors="replace") as file:
+        stripped = enumerate(map(str.strip, file), start=1)
+        yield (line for line in stripped if line[1] and line[1][0] not in "%#")
+
+
+def case_labels(labels: list[str]) -> NDArray[np.str_]:
+    if broken := next((label for label in set(labels) if "\ufffd" in label), None):
+        raise ValueError(
+            f"the label {quoted(broken)} is in another encoding; set {option('encoding')}"
+        )
+    return canonical_labels(labels)
+
+
+def parse_cases(cases: Iterable[Line], notes: list[str]) -> Floats:
+    """Lines such as ``1,2,3:4,5,6``, with a colon between channels: (series, time, channels)."""
+    blocks: list[Floats] = []
+    series = steps = 0
+    ragged = False
+    for lines in _blocks(cases):
+        flat, lengths = _parse_block(lines, blocks[0].shape[2] if blocks else None)
+        series, steps = series + len(lines), max(steps, int(lengths.max()))
+        check_size(series, steps, lengths.shape[1])
+        ragged |= bool((lengths != lengths[:, :1]).any())
+        blocks.append(_pad(flat, lengths))
+    if not blocks:
+        raise ValueError("there are no series after @data")
+    if ragged:
+        notes.append("channels differ in length within a series; the short ones end in NaN")
+    # Untouched pages cost nothing and each block is freed once copied, so the peak is one array.
+    values = np.empty((series, steps, blocks[0].shape[2]))
+    while blocks:
+        block = blocks.pop()
+        rows = values[series - len(block) : series]
+        rows[:, : block.shape[1]] = block
+        rows[:, block.shape[1] :] = np.nan
+        series -= len(block)
+    return values
+
+
+def _blocks(cases: Iterable[Line]) -> Iterator[list[Line]]:
+    lines: list[Line] = []
+    size = 0
+    for case in cases:
+        lines.append(case)
+        size += len(case[1])
+        if size >= _BLOCK_CHARACTERS:
+            yield lines
+            lines, size = [], 0
+    if lines:
+        yield lines
+
+
+def _parse_block(lines: list[Line], channels: int | None) -> tuple[Floats, Integers]:
+    """All values in file order, and how many each channel has: (cases, channels)."""
+    text = "\n".join([*(case for _, case in lines), ""]).encode()
+    codes = np.frombuffer(text, dtype=np.uint8)
+    ends = np.flatnonzero((codes == ord(",")) | (codes == ord(":")) | (codes == ord("\n")))
+    marks = codes[ends]
+    channel_ends = np.flatnonzero(marks != ord(","))
+    counts = np.diff(np.flatnonzero(marks[channel_ends] == ord("\n")), prepend=-1)
+    channels = channels or int(counts[0])
+    if len(odd := np.flatnonzero(counts != channels)):
+        raise ValueError(
+            f"line {lines[odd[0]][0]} has {counts[odd[0]]} channels where the first series has "
+            f"{channels}; is the file cut short, or a label missing?"
+        )
+    lengths = np.diff(channel_ends, prepend=-1).reshape(-1, channels)
+    # Arrow parses the cells where they lie. Each separator is a cell too, marked as null.
+    offsets = np.zeros(2 * len(ends) + 1, dtype=np.int64)
+    offsets[1::2] = ends
+    offsets[2::2] = ends + 1
+    valid = bytes([0b01010101]) * (len(ends) // 4 + 1)
+    buffers = [pa.py_buffer(part) for part in (valid, offsets, text)]
+    cells = pa.Array.from_buffers(pa.large_string(), 2 * len(ends), buffers)
+    try:
+        parsed = cells.cast(pa.float64()).buffers()[1]
+        return np.frombuffer(parsed, count=len(cells))[::2], lengths
+    except pa.ArrowInvalid:
+        return _parse_untidy(cells.drop_null(), lines, lengths), lengths
+
+
+def _parse_untidy(cells: pa.Array, lines: list[Line], lengths: Integers) -> Floats:
+    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.if_else(pc.is_in(cells, pa.array(_MISSING, pa.large_string())), None, cells)
+    try:
+        return np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        numbers = itertools.chain.from_iterable(
+            itertools.repeat(number, count)
+            for (number, _), count in zip(lines, lengths.sum(axis=1), strict=True)
+        )
+        return np.array([_number(*pair) for pair in zip(numbers, cells.to_pylist(), strict=True)])
+
+
+def _number(line: int, cell: str | None) -> float:
+    try:
+        return np.nan if cell is None else float(cell)
+    except ValueError:
+        raise ValueError(
+            f"line {line}: {quoted(cell)} is not a number; a missing value is written as ?"
+        ) from None
+
+
+def _pad(flat: Floats, lengths: Integers) -> Floats:
+    cases, channels = lengths.shape
+    steps = int(lengths.max())
+    if lengths.min() == steps:
+        return flat.reshape(cases, channels, steps).transpose(0, 2, 1).copy()
+    block = all_missing(cases, steps, channels)
+    block.transpose(0, 2, 1)[np.arange(steps) < lengths[:, :, None]] = flat
+    return block

@@ -1,0 +1,27 @@
+"""One spelling for a label, whichever file or type it came from."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_DECIMAL = re.compile(r"[+-]?\d+([.,]\d*([eE][+-]?\d\d?)?|[eE][+-]\d\d?)?")
+
+
+def canonical_labels(labels: Any) -> NDArray[np.str_]:
+    """Labels as text, in which 1, 1.0 and 1.0e+00 are all "1" and a missing label is ""."""
+    codes, distinct = pd.factorize(pd.Series(labels))
+    return np.array([*map(_canonical, distinct), ""])[codes]
+
+
+def _canonical(label: object) -> str:
+    text = (label.decode() if isinstance(label, bytes) else str(label)).strip()
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    # Bare digits stay as they are, so that "007" and very long codes survive.
+    if text.isdigit() or not _DECIMAL.fullmatch(text):
+        return "" if text == "?" else text
+    number = float(text.replace(",", "."))
+    return str(int(number)) if number.is_integer() else text
