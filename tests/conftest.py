@@ -8,6 +8,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads(tmp_path_factory):
+    """Keep every test away from the network and from the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROSAR_OFFLINE", "1")
+        patch.setenv("PROSAR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public datasets; tests that need it skip without it."""

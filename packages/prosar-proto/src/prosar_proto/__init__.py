@@ -1,3 +1,9 @@
 """FINCH clustering and a bank of latent and time-domain prototypes."""
 
+from prosar_proto.bank import PrototypeBank
+from prosar_proto.clustering import finch
+from prosar_proto.config import BankConfig
+from prosar_proto.decoder import Decoder
+
 __version__ = "0.1.0"
+__all__ = ["BankConfig", "Decoder", "PrototypeBank", "finch"]

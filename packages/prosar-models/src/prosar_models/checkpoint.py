@@ -1,0 +1,95 @@
+"""A model on disk: one safetensors file with its record as JSON in the header."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from prosar_models.inputs import Scaling
+from prosar_models.state import Record, State, Tensors
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"
+StrPath = str | os.PathLike[str]
+_RECORD = TypeAdapter(Record)
+
+
+def checkpoint_file(path: StrPath) -> Path:
+    """Return `path`, or the model's file in it if it is a folder."""
+    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+
+
+def write_state(state: State, path: StrPath) -> None:
+    """Replace the file in one step, so that a crash or a full disk leaves the last good one."""
+    file = checkpoint_file(path)
+    scaling = {
+        "mean": torch.tensor(state.scaling.mean),
+        "spread": torch.tensor(state.scaling.spread),
+    }
+    tensors = {
+        f"{group}/{name}": value.clone(memory_format=torch.contiguous_format)
+        for group, values in {**state.tensors, "scaling": scaling}.items()
+        for name, value in values.items()
+    }
+    record = _RECORD.dump_json(state.record).decode()
+    header = {
+        "prosar_format": str(FORMAT_VERSION),
+        "record": record,
+        "sha256": _digest(record, tensors),
+    }
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.partial")
+    try:
+        with draft.open("wb") as stream:
+            stream.write(save(tensors, header))
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    except OSError as error:
+        raise OSError(
+            error.errno, f"could not save the model: {error.strerror}", str(file)
+        ) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_state(path: StrPath) -> State:
+    """Read a checkpoint, refusing one that is damaged, foreign or of a later format."""
+    file = checkpoint_file(path)
+    if not file.is_file():
+        raise FileNotFoundError(f"there is no model at {file}")
+    try:
+        with safe_open(file, framework="pt") as stored:
+            header = stored.metadata() or {}
+            tensors = {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise ValueError(f"{file} is damaged or is not a ProSAR model ({error})") from None
+    if "prosar_format" not in header:
+        raise ValueError(f"{file} is not a ProSAR model")
+    if header["prosar_format"] != str(FORMAT_VERSION):
+        raise ValueError(
+            f"{file} has format {header['prosar_format']!r}, and this version reads format "
+            f"{FORMAT_VERSION}: upgrade ProSAR"
+        )
+    if header.get("sha256") != _digest(header.get("record", ""), tensors):
+        raise ValueError(f"{file} is damaged: its content does not match its checksum")
+    groups: dict[str, Tensors] = {}
+    for key, value in tensors.items():
+        group, name = key.split("/")
+        groups.setdefault(group, {})[name] = value
+    scaling = groups.pop("scaling")
+    record = _RECORD.validate_json(header["record"])
+    return State(record, Scaling(scaling["mean"].numpy(), scaling["spread"].numpy()), groups)
+
+
+def _digest(record: str, tensors: Tensors) -> str:
+    digest = hashlib.sha256(record.encode())
+    for name in sorted(tensors):
+        value = tensors[name]
+        digest.update(f"{name} {value.dtype} {list(value.shape)}".encode())
+        digest.update(value.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

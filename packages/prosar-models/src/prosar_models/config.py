@@ -1,0 +1,89 @@
+"""Every setting, with its range and default. None means: follow from the data's shape."""
+
+import dataclasses
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+from prosar_augment import ViewConfig
+from prosar_dtw import SegmentRule
+from prosar_proto import BankConfig
+
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+Kind = Literal["stream", "collection"]
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Size = Annotated[int, Field(ge=1, le=4096)]
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class DataConfig:
+    """What one training instance is: a random window of a stream, or a series of a collection."""
+
+    kind: Kind | Literal["auto"] = "auto"
+    window: Annotated[int, Field(ge=2, le=100_000)] | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class EncoderConfig:
+    """The network. "paper" is CoST's for streams and TS2Vec's otherwise; "swapped" the reverse."""
+
+    kind: Literal["compact", "ts2vec", "cost", "paper", "swapped"] = "compact"
+    width: Size = 64
+    features: Size = 128
+    stride: Size | None = None
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.0
+    pooling: Literal["pyramid", "max"] = "pyramid"
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class PrototypeConfig:
+    """The sizes of the two banks, and how often they are refined; 0 is never."""
+
+    latent: Size = 32
+    time: Size | None = None
+    length: Size | None = None
+    refine_every: Annotated[int, Field(ge=0)] = 2
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class LossConfig:
+    """The weights of the losses: two of the paper's (equation 4) and two of ours."""
+
+    intra: Weight = 0.1
+    inter: Weight = 0.5
+    steps: Weight = 1.0
+    predict: Weight | None = None
+    temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.1
+    anchors: Annotated[int, Field(ge=1, le=256)] = 12
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class TrainConfig:
+    """The optimiser and the length of training."""
+
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 200
+    batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
+    weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4
+    patience: Annotated[int, Field(ge=1)] = 4
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class Config:
+    """All settings, one group a component."""
+
+    data: DataConfig = dataclasses.field(default_factory=DataConfig)
+    encoder: EncoderConfig = dataclasses.field(default_factory=EncoderConfig)
+    prototypes: PrototypeConfig = dataclasses.field(default_factory=PrototypeConfig)
+    bank: BankConfig = dataclasses.field(default_factory=BankConfig)
+    segments: SegmentRule = dataclasses.field(default_factory=SegmentRule)
+    view: ViewConfig = dataclasses.field(default_factory=ViewConfig)
+    loss: LossConfig = dataclasses.field(default_factory=LossConfig)
+    train: TrainConfig = dataclasses.field(default_factory=TrainConfig)
+
+    def flat(self) -> dict[str, Any]:
+        """Return the settings under their dotted keys."""
+        groups = dataclasses.asdict(self)
+        return {f"{name}.{key}": value for name in groups for key, value in groups[name].items()}

@@ -1,0 +1,17 @@
+"""Networks from (series, time, channels) to one vector a token."""
+
+from prosar_models.config import EncoderConfig
+from prosar_models.encoders.base import Encoder
+from prosar_models.encoders.compact import CompactEncoder
+from prosar_models.encoders.paper import CoSTEncoder, TS2VecEncoder
+from prosar_models.plan import Plan
+
+__all__ = ["CoSTEncoder", "CompactEncoder", "Encoder", "TS2VecEncoder", "build_encoder"]
+
+
+def build_encoder(config: EncoderConfig, plan: Plan) -> Encoder:
+    """Make the planned encoder, drawing its weights from torch's global stream."""
+    inputs = plan.channels + plan.covariates
+    if plan.encoder == "compact":
+        return CompactEncoder(inputs, config, stride=plan.stride, reach=plan.window)
+    return (CoSTEncoder if plan.encoder == "cost" else TS2VecEncoder)(inputs, config)

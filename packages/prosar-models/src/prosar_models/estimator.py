@@ -1,0 +1,289 @@
+"""The scikit-learn estimator."""
+
+import copy
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from prosar_augment import Stages
+from prosar_dtw import Segmentation, like, pairwise_distance
+from prosar_models import distributed, fitting
+from prosar_models.checkpoint import StrPath, checkpoint_file, read_state, write_state
+from prosar_models.devices import explained_memory_errors, resolve_device
+from prosar_models.inference import Runner
+from prosar_models.inputs import Array, Scaling, as_array, checked_lengths, column_names
+from prosar_models.network import Network
+from prosar_models.plan import make_plan
+from prosar_models.sampling import Sampler, seeded
+from prosar_models.settings import check_settings
+from prosar_models.state import Record, State, Tensors
+from prosar_models.trainer import Trainer
+
+_MIN_STEPS = 2
+Result = TypeVar("Result", Segmentation, Stages)
+
+
+class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Learn representations of time series without labels.
+
+    Data is (series, time, channels) in its own units, with NaN where a value is missing: an
+    array, a memory map, a tensor, a list of (time, channels) arrays, a numeric DataFrame (one
+    series) or a `prosar_eval.Dataset`. Tensors give tensors, and all else gives arrays.
+
+    Parameters
+    ----------
+    steps : int, optional
+        The most training steps; by default the preset's.
+    random_state : int or None
+    device : str
+        "auto", "cpu", "cuda", "cuda:N" or "mps".
+    preset : str
+        "default" or "paper".
+    settings : dict, optional
+        Dotted keys laid over the preset, such as ``{"loss.intra": 0.5}``.
+    covariates : int
+        How many trailing channels the encoder sees that are never matched, warped or noised.
+
+    Attributes
+    ----------
+    prototypes_ : (prototypes, length, channels)
+        In the data's units. Those of a stream lie around the training mean.
+    latent_prototypes_ : (prototypes, features)
+        Unit vectors, in the space of `project`.
+    history_ : list of Progress
+    config_ : Config
+    kind_ : "stream" or "collection"
+    window_ : int
+        The steps in one training instance.
+    feature_names_in_ : array of str
+        Present if the training data named its channels.
+    device_, steps_done_, finished_
+    """
+
+    def __init__(
+        self,
+        steps: int | None = None,
+        random_state: int | None = 0,
+        device: str = "auto",
+        preset: str = "default",
+        settings: Mapping[str, Any] | None = None,
+        covariates: int = 0,
+    ) -> None:
+        self.steps = steps
+        self.random_state = random_state
+        self.device = device
+        self.preset = preset
+        self.settings = settings
+        self.covariates = covariates
+
+    def fit(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        validation: Any = None,
+        names: Sequence[str] | None = None,
+        callbacks: Iterable[fitting.Callback] = (),
+        checkpoint: StrPath | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Pretrain on `x`, afresh unless `resume` is set. `y` is ignored.
+
+        Parameters
+        ----------
+        validation : optional
+            Data like `x`. Training stops when its loss stops falling, and keeps the best weights.
+        names : sequence of str, optional
+            The channels' names, without the covariates; by default those that `x` carries.
+        callbacks : iterable of callables
+            Each gets a `Progress` every ten steps.
+        checkpoint : path, optional
+            Saved to every few seconds, and at the end.
+        resume : bool
+            Go on from `checkpoint` if it exists, or else from this model's own state.
+        """
+        device = resolve_device(self.device)
+        arrays = [as_array(x)]
+        if validation is not None:
+            arrays.append(as_array(validation, column_names(x)))
+        distributed.join(device)
+        record, lengths = self._new_record(arrays, column_names(x) if names is None else names)
+        stored: State | None = getattr(self, "_state", None) if resume else None
+        if resume and checkpoint is not None and distributed.is_main_process():
+            stored = read_state(checkpoint) if checkpoint_file(checkpoint).exists() else stored
+        stored = distributed.from_main(stored)
+        state = (
+            fitting.continued(stored, record)
+            if stored
+            else State(record, Scaling.of(arrays[0]), {})
+        )
+        with explained_memory_errors(), torch.enable_grad():
+            samplers = [
+                Sampler(array, length, state.scaling, state.record.plan, device)
+                for array, length in zip(arrays, lengths, strict=True)
+            ]
+            trainer = Trainer(state, samplers[0], None if validation is None else samplers[1])
+            return self._adopt(fitting.train(trainer, callbacks, checkpoint))
+
+    def _new_record(
+        self, arrays: list[Array], names: Sequence[str] | None
+    ) -> tuple[Record, list[Array]]:
+        steps = {} if self.steps is None else {"train.steps": self.steps}
+        config = check_settings(self.preset, {**(self.settings or {}), **steps})
+        seed = secrets.randbits(32) if self.random_state is None else self.random_state
+        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
+            raise ValueError(f"the seed must be a whole number from 0 to 2**63 - 1, got {seed!r}")
+        covariates = int(self.covariates)
+        channels = arrays[0].shape[2] - covariates
+        if covariates < 0 or channels < 1:
+            raise ValueError(
+                f"covariates={covariates} does not fit data of shape {arrays[0].shape}"
+            )
+        if names is not None and len(set(names[:channels])) != channels:
+            raise ValueError(f"{channels} channels need as many different names, got {list(names)}")
+        lengths = [checked_lengths(a, channels=channels, covariates=covariates) for a in arrays]
+        if (time := min(int(length.max()) for length in lengths)) < _MIN_STEPS:
+            raise ValueError(f"training needs series of {_MIN_STEPS} steps or more, got {time}")
+        series, time = int(np.count_nonzero(lengths[0])), int(lengths[0].max())
+        flat = config.flat()
+        record = Record(
+            parameters={
+                "steps": None if self.steps is None else config.train.steps,
+                "random_state": None if self.random_state is None else int(seed),
+                "preset": self.preset,
+                "settings": self.settings and {key: flat[key] for key in self.settings},
+                "covariates": covariates,
+            },
+            settings=flat,
+            plan=make_plan(
+                config, series=series, time=time, channels=channels, covariates=covariates
+            ),
+            seed=distributed.from_main(int(seed)),
+            names=None if names is None else tuple(map(str, names)),
+            fingerprint=fitting.fingerprint(*arrays),
+        )
+        return record, lengths
+
+    def _adopt(self, state: State) -> Self:
+        record, plan, device = state.record, state.record.plan, resolve_device(self.device)
+        self.config_ = record.config
+        network = Network(self.config_, plan, record.seed).eval().requires_grad_(False)
+        network.load_state_dict(state.tensors["served"])
+        self._state = state
+        self.prototypes_ = self._in_units(network.bank.time).numpy()
+        self.latent_prototypes_ = network.bank.latent.numpy().copy()
+        self._runner = Runner(network.to(device), state.scaling, device)
+        self.history_ = list(record.history)
+        self.kind_, self.window_, self.device_ = plan.kind, plan.window, str(device)
+        self.steps_done_, self.finished_ = record.step, record.finished
+        vars(self).pop("feature_names_in_", None)
+        if record.names is not None:
+            self.feature_names_in_ = np.array(record.names[: plan.channels], dtype=object)
+        return self
+
+    def transform(self, x: Any) -> Any:
+        """Return one vector a series, (series, features)."""
+        array = self._checked(x)
+        return _like(self._runner.pooled(array), x)
+
+    def encode(self, x: Any, *, causal: bool = False) -> Any:
+        """Return one vector a time step, (series, time, features).
+
+        With `causal`, no step sees a later one. The default encoder never does, and needs one
+        pass; the paper's encoders then need a pass for every step, over `window_` steps each.
+        """
+        array = self._checked(x, allow_empty=True)
+        return _like(self._runner.every_step(array, causal=causal), x)
+
+    def project(self, x: Any) -> Any:
+        """Return unit vectors (series, features) in the space of `latent_prototypes_`."""
+        array = self._checked(x)
+        z = self._runner.network.standardise(self._runner.pooled(array).to(self._runner.device))
+        return _like(torch.nn.functional.normalize(z, dim=1), x)
+
+    def distance(self, x: Any, y: Any) -> Any:
+        """Return the DTW distances (len(x), len(y)) between sequences of step embeddings."""
+        arrays = self._checked(x), self._checked(y)
+        return _like(pairwise_distance(*(self._runner.outlines(array) for array in arrays)), x)
+
+    def segment(self, x: Any) -> Segmentation:
+        """Return each series' best prototype and the steps that match it.
+
+        Prototypes describe `window_` steps, so cut a long recording into such windows first.
+        `reduced` and `warped` are in the units of `prototypes_`; distances are of scaled values.
+        """
+        array = self._checked(x)
+        found = [self._runner.network.segment(piece) for piece in self._runner.pieces(array)]
+        return self._joined(found, ("reduced", "warped"), x)
+
+    def explain(self, x: Any, *, random_state: int = 0) -> Stages:
+        """Return every stage of a view as training makes it, in the data's units."""
+        array = self._checked(x)
+        network, generator = self._runner.network, seeded(self._runner.device, random_state)
+        stages = [
+            network.view(p, network.segment(p), generator) for p in self._runner.pieces(array)
+        ]
+        return self._joined(stages, ("original", "prototype", "semantic", "corrupted", "view"), x)
+
+    def untrained(self) -> Self:
+        """Return a copy whose encoder has its initial weights: the control for any result."""
+        check_is_fitted(self)
+        record = self._state.record
+        initial = Network(self.config_, record.plan, record.seed).encoder
+        return self._serving(
+            {**self._state.tensors["served"], **initial.state_dict(prefix="encoder.")}
+        )
+
+    def early(self) -> Self:
+        """Return a copy as it was after ten steps."""
+        check_is_fitted(self)
+        return self._serving(self._state.tensors["early"])
+
+    def save(self, path: StrPath) -> None:
+        """Write the model, with all that resuming needs, to a file or into an existing folder."""
+        check_is_fitted(self)
+        write_state(self._state, path)
+
+    @classmethod
+    def load(cls, path: StrPath, *, device: str = "auto") -> Self:
+        """Open a saved model or a run's folder on any device. No code in it is executed."""
+        state = read_state(path)
+        return cls(**state.record.parameters, device=device)._adopt(state)
+
+    def _serving(self, weights: Tensors) -> Self:
+        return copy.copy(self)._adopt(
+            replace(self._state, tensors={**self._state.tensors, "served": weights})
+        )
+
+    def _checked(self, x: Any, *, allow_empty: bool = False) -> Array:
+        check_is_fitted(self)
+        plan = self._state.record.plan
+        array = as_array(x, self._state.record.names)
+        lengths = checked_lengths(array, channels=plan.channels, covariates=plan.covariates)
+        if not allow_empty and not lengths.all():
+            raise ValueError(f"series {lengths.argmin()} has no values: all of it is missing")
+        return array
+
+    def _in_units(self, scaled: Tensor) -> Tensor:
+        scaling, channels = self._state.scaling, scaled.shape[-1]
+        return scaled.cpu() * torch.tensor(scaling.spread[:channels]) + torch.tensor(
+            scaling.mean[:channels]
+        )
+
+    def _joined(self, parts: list[Result], in_units: tuple[str, ...], x: Any) -> Result:
+        columns = {
+            f.name: torch.cat([getattr(part, f.name) for part in parts]) for f in fields(parts[0])
+        }
+        columns |= {name: self._in_units(columns[name]) for name in in_units}
+        return replace(parts[0], **{name: _like(value, x) for name, value in columns.items()})
+
+
+def _like(result: Tensor, x: Any) -> Any:
+    return result.to(x.device) if isinstance(x, Tensor) else like(result, x)

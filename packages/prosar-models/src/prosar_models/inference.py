@@ -1,0 +1,97 @@
+"""Running a trained network over data of any size, a piece at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from prosar_dtw import resample, series_lengths
+from prosar_models.inputs import Array, Scaling
+from prosar_models.network import Network
+
+_STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
+_VALUES_AT_ONCE = 1 << 24
+_OUTLINE_STEPS = 32
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A network in evaluation mode, with the scaling of its inputs. Results are on the CPU."""
+
+    network: Network
+    scaling: Scaling
+    device: torch.device
+
+    def pieces(self, array: Array, *, stride: int = 1) -> Iterator[Tensor]:
+        """Yield scaled batches of whole series, small enough to stay in the cache."""
+        steps = min(_STEPS_AT_ONCE[self.device.type] * stride, _VALUES_AT_ONCE // array.shape[2])
+        rows = max(1, steps // array.shape[1])
+        for start in range(0, len(array), rows):
+            yield self.scaling.apply(array[start : start + rows], self.device)
+
+    @torch.no_grad()
+    def _map(
+        self, function: Callable[[Tensor], Tensor], array: Array, *, stride: int = 1
+    ) -> Tensor:
+        out, done = torch.empty(0), 0
+        for x in self.pieces(array, stride=stride):
+            result = function(x)
+            if not done:
+                out = torch.empty(len(array), *result.shape[1:])
+            out[done : done + len(x)] = result
+            done += len(x)
+        return out
+
+    def pooled(self, array: Array) -> Tensor:
+        """Return one vector a series."""
+        return self._map(self.network.embed, array, stride=self.network.encoder.stride)
+
+    def outlines(self, array: Array) -> Tensor:
+        """Return each series as a short sequence of unit embeddings, for DTW."""
+        encoder = self.network.encoder
+        steps = min(_OUTLINE_STEPS, math.ceil(self.network.plan.window / encoder.stride))
+
+        def outline(x: Tensor) -> Tensor:
+            lengths = series_lengths(x)
+            tokens = resample(encoder.trunk(x, lengths), steps, encoder.token_counts(lengths))
+            return F.normalize(tokens, dim=2)
+
+        return self._map(outline, array, stride=encoder.stride)
+
+    def every_step(self, array: Array, *, causal: bool) -> Tensor:
+        """Return one vector a step."""
+        encoder = self.network.encoder
+        if encoder.reach is not None:
+            return self._map(self._in_one_pass, array)
+        if causal:
+            return self._map(self._window_by_window, array)
+        return self._map(lambda x: encoder.every_step(x, series_lengths(x)), array)
+
+    def _in_one_pass(self, x: Tensor) -> Tensor:
+        """Encode with a causal encoder, in stretches that overlap by what a step can see."""
+        encoder = self.network.encoder
+        past = (encoder.reach or 1) - 1
+        stretch = max(_STEPS_AT_ONCE[self.device.type], 4 * past)
+        parts = []
+        for start in range(0, x.shape[1], stretch):
+            piece = x[:, max(0, start - past) : start + stretch]
+            parts.append(encoder.every_step(piece, series_lengths(piece))[:, min(start, past) :])
+        return torch.cat(parts, dim=1)
+
+    def _window_by_window(self, x: Tensor) -> Tensor:
+        """Hide the future from any encoder: each step ends a window of its own."""
+        encoder, window = self.network.encoder, self.network.plan.window
+        padded = F.pad(x, (0, 0, window - 1, 0), value=torch.nan)
+        windows = padded.unfold(1, window, 1).transpose(2, 3)
+        parts = []
+        for piece in windows.split(
+            max(1, _STEPS_AT_ONCE[self.device.type] // (window * len(x))), dim=1
+        ):
+            batch = piece.flatten(0, 1)
+            lengths = torch.full((len(batch),), window, device=x.device)
+            last = encoder.read(encoder.trunk(batch, lengths), lengths[:, None] - 1)
+            parts.append(last.view(len(x), piece.shape[1], -1))
+        return torch.cat(parts, dim=1)

@@ -1,0 +1,153 @@
+"""The encoder, the prototype bank and the training heads, and the losses of one batch."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from prosar_augment import Stages, find_prototypes, make_view
+from prosar_dtw import Segmentation, segment, series_lengths
+from prosar_models import losses
+from prosar_models.config import Config
+from prosar_models.distributed import gather
+from prosar_models.encoders import build_encoder
+from prosar_models.plan import Plan
+from prosar_proto import PrototypeBank
+
+_NEIGHBOURHOODS = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The weighted `total`, its named `terms`, and the embeddings of series and views."""
+
+    total: Tensor
+    terms: dict[str, Tensor]
+    z: Tensor
+    z_view: Tensor
+
+
+class Network(nn.Module):
+    """All that training changes. Its inputs are scaled, with the covariates last."""
+
+    def __init__(self, config: Config, plan: Plan, seed: int) -> None:
+        super().__init__()
+        self.config, self.plan = config, plan
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.encoder = build_encoder(config.encoder, plan)
+            pooled = self.encoder.pooled_features
+            self.bank = PrototypeBank(
+                torch.randn(plan.latent_prototypes, pooled),
+                torch.zeros(plan.time_prototypes, plan.prototype_length, plan.channels),
+                config=config.bank,
+            )
+            outputs = plan.horizon * plan.channels
+            self.predictor = nn.Linear(self.encoder.features, outputs) if outputs else None
+        # Without it, embeddings share one large component and all fall to a few prototypes.
+        self.standardise = nn.BatchNorm1d(pooled, affine=False)
+
+    def embed(self, x: Tensor) -> Tensor:
+        """Return one vector a series."""
+        lengths = series_lengths(x)
+        return self.encoder.pool(self.encoder.trunk(x, lengths), lengths)
+
+    @torch.no_grad()
+    def seed_prototypes(self, sample: Tensor) -> None:
+        """Start both banks from a random `sample` of instances."""
+        x, plan = sample[:, : self.plan.window], self.plan
+        shapes, _ = self._shapes(x)
+        self.bank.time.copy_(find_prototypes(shapes, plan.time_prototypes, plan.prototype_length))
+        z = self.embed(x[: max(2, plan.latent_prototypes)])
+        z = (z - z.mean(dim=0)) / (z.std(dim=0) + 1e-5)
+        self.bank.latent.copy_(F.normalize(z[: plan.latent_prototypes] + 1e-3 * self.bank.latent))
+
+    def _shapes(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Split off what is matched. A stream's level drifts, and would decide every match."""
+        values = x[..., : self.plan.channels]
+        level = values.nanmean(dim=1, keepdim=True) * (self.plan.kind == "stream")
+        return values - level, level
+
+    def segment(self, x: Tensor) -> Segmentation:
+        """Match each instance with the time-domain prototypes."""
+        steps, rule = self.plan.prototype_length, self.config.segments
+        return segment(self._shapes(x)[0], self.bank.time, steps=steps, rule=rule, check=False)
+
+    def view(self, x: Tensor, found: Segmentation, generator: torch.Generator) -> Stages:
+        """Make the views of the channels; the covariates take no part."""
+        values = x[..., : self.plan.channels]
+        return make_view(values, self.bank.time, found, self.config.view, generator=generator)
+
+    def forward(
+        self,
+        batch: Tensor,
+        stages: Stages,
+        warped: Tensor,
+        generator: torch.Generator,
+        *,
+        bfloat16: bool,
+    ) -> Outcome:
+        """Compute the losses of a `batch` from the sampler, with the other ranks' as negatives."""
+        weights, temperature = self.config.loss, self.config.loss.temperature
+        x = batch[:, : self.plan.window]
+        view = torch.cat([stages.view, x[..., self.plan.channels :]], dim=2)
+        lengths = series_lengths(x)
+        counts = self.encoder.token_counts(lengths)[:, None]
+        anchor, neighbour, far = _pick_tokens(counts, min(weights.anchors, x.shape[1]), generator)
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat16):
+            trunk = self.encoder.trunk(torch.cat([x, view]), lengths.repeat(2), generator)
+            pooled = self.encoder.pool(trunk, lengths.repeat(2)).float()
+            of_x, of_view = trunk.chunk(2)
+            picked = self.encoder.read(of_view, torch.cat([anchor, neighbour], dim=1)).float()
+        at_anchor, at_neighbour = picked.chunk(2, dim=1)
+
+        z = self.standardise(torch.cat([gather(half) for half in pooled.chunk(2)]))
+        z_series, z_view = z.chunk(2)
+        cluster = self.bank.assign(z)
+        terms = {
+            "intra": losses.intra_loss(at_anchor, at_neighbour, far, temperature),
+            "instance": losses.instance_loss(z, cluster, temperature),
+            "prototype": losses.prototype_loss(z, self.bank.latent, cluster, temperature),
+            "decoder": self.bank.decoder.loss(z_series, warped),
+        }
+        inter = terms["instance"] + terms["prototype"]
+        total = weights.intra * terms["intra"] + weights.inter * inter + terms["decoder"]
+        if weights.steps:
+            stride = self.encoder.stride
+            shift = stages.shift.gather(1, (anchor * stride).clamp(max=x.shape[1] - 1))
+            source = (anchor + (shift / stride).round().long()).clamp(min=0).minimum(counts - 1)
+            pairs = (self.encoder.read(of_x, source).float(), at_anchor)
+            original, moved = (gather(steps.flatten(0, 1)) for steps in pairs)
+            terms["steps"] = losses.step_loss(original, moved, temperature)
+            total = total + weights.steps * terms["steps"]
+        if self.predictor is not None:
+            terms["predict"] = self._prediction_loss(self.predictor, of_x.float(), batch)
+            total = total + self.plan.predict_weight * terms["predict"]
+        return Outcome(total, terms, z_series.detach(), z_view.detach())
+
+    def _prediction_loss(self, predictor: nn.Linear, trunk: Tensor, batch: Tensor) -> Tensor:
+        """Predict the next steps from the tokens of the window's second half, which have a past."""
+        stride, horizon = self.encoder.stride, self.plan.horizon
+        last = (self.plan.window - 1) // stride
+        first = last // 2
+        values = batch[:, first * stride + 1 : last * stride + 1 + horizon, : self.plan.channels]
+        future = values.unfold(1, horizon, stride).flatten(2)
+        return losses.prediction_loss(predictor(trunk[:, first : last + 1]), future)
+
+
+def _pick_tokens(
+    counts: Tensor, anchors: int, generator: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Spread anchors over `counts` (series, 1) tokens, each with a neighbour; mark the far pairs."""
+    place, offset = torch.rand(2, len(counts), anchors, generator=generator, device=counts.device)
+    slots = torch.arange(anchors, device=counts.device)
+    anchor = ((slots + place) * counts / anchors).long().minimum(counts - 1)
+    reach = (counts // _NEIGHBOURHOODS).clamp(min=1)
+    offset = (offset * 2 * reach).long() - reach
+    offset = offset + (offset >= 0)
+    inside = (anchor + offset >= 0) & (anchor + offset < counts)
+    neighbour = (
+        torch.where(inside, anchor + offset, anchor - offset).clamp(min=0).minimum(counts - 1)
+    )
+    return anchor, neighbour, (anchor[:, :, None] - neighbour[:, None]).abs() > reach[..., None]

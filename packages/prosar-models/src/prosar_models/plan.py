@@ -1,0 +1,78 @@
+"""The rules that turn a configuration and the data's shape into the sizes of one model."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from prosar_augment import prototype_shape
+from prosar_models.config import Config, Kind
+
+STREAM_WINDOW = 201
+_FEW_SERIES = 8
+_MIN_STREAM_STEPS = 64
+_MAX_COLLECTION_WINDOW = 1280
+_TOKENS = {"stream": 26, "collection": 40}
+_STREAM_BATCH = 64
+_BATCH_TOKENS = 1280
+_BATCH_RANGE = (32, 128)
+_PREDICT_WEIGHT = 10.0
+_PREDICTED_VALUES = 1024
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The sizes of one model. It is stored, so a later change of the rules does not alter it."""
+
+    kind: Kind
+    channels: int
+    covariates: int
+    window: int
+    encoder: Literal["compact", "ts2vec", "cost"]
+    stride: int
+    batch_size: int
+    latent_prototypes: int
+    time_prototypes: int
+    prototype_length: int
+    predict_weight: float
+    horizon: int
+
+
+def make_plan(config: Config, *, series: int, time: int, channels: int, covariates: int) -> Plan:
+    """Size a model for `series` series of up to `time` steps; `channels` omits the covariates."""
+    kind = config.data.kind
+    if kind == "auto":
+        kind = "stream" if series < _FEW_SERIES and time >= _MIN_STREAM_STEPS else "collection"
+    stream = kind == "stream"
+    window = min(STREAM_WINDOW, max(2, time // 2)) if stream else _MAX_COLLECTION_WINDOW
+    window = min(config.data.window or window, time)
+
+    encoder = config.encoder.kind
+    if encoder in ("paper", "swapped"):
+        encoder = "cost" if stream == (encoder == "paper") else "ts2vec"
+    tokens = _TOKENS[kind]
+    stride = config.encoder.stride or max(1, math.ceil((window - 1) / (tokens - 1)))
+
+    low, high = _BATCH_RANGE
+    batch = _STREAM_BATCH if stream else min(high, max(low, _BATCH_TOKENS * stride // window))
+    instances = series * (time - window + 1) if stream or time > window else series
+    count, length = prototype_shape(instances, window, channels)
+
+    predict = config.loss.predict
+    if predict is None:
+        predict = _PREDICT_WEIGHT if stream and encoder == "compact" else 0.0
+    if predict and encoder != "compact":
+        raise ValueError(f"loss.predict needs a causal encoder, and {encoder} sees the future")
+    return Plan(
+        kind=kind,
+        channels=channels,
+        covariates=covariates,
+        window=window,
+        encoder=encoder,
+        stride=stride if encoder == "compact" else 1,
+        batch_size=min(config.train.batch_size or batch, instances),
+        latent_prototypes=min(config.prototypes.latent, instances),
+        time_prototypes=config.prototypes.time or count,
+        prototype_length=min(config.prototypes.length or length, window),
+        predict_weight=predict,
+        horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
+    )
