@@ -118,11 +118,13 @@ class Dataset:
         """The `horizon` time stamps after a series' end; step numbers if it has no times."""
         if self.times is None:
             return pd.RangeIndex(self.lengths[series], self.lengths[series] + horizon)
+        if self.frequency is None:
+            raise ValueError("one time stamp gives no step to continue; the data needs more rows")
         index = self.times[series]
         if isinstance(index, pd.DatetimeIndex):
             step = index.freq or self.frequency
             return pd.date_range(index[-1], periods=horizon + 1, freq=step)[1:]
-        return number_index(index[-1], float(self.frequency or 1), horizon + 1)[1:]
+        return number_index(index[-1], float(self.frequency), horizon + 1)[1:]
 
 
 def number_index(start: float, step: float, length: int) -> pd.Index:

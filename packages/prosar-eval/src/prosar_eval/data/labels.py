@@ -8,12 +8,23 @@ import pandas as pd
 from numpy.typing import NDArray
 
 _DECIMAL = re.compile(r"[+-]?\d+([.,]\d*([eE][+-]?\d\d?)?|[eE][+-]\d\d?)?")
+_AS_NUMBER = {"": "nan", "true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
 def canonical_labels(labels: Any) -> NDArray[np.str_]:
     """Labels as text, in which 1, 1.0 and 1.0e+00 are all "1" and a missing label is ""."""
     codes, distinct = pd.factorize(pd.Series(labels))
     return np.array([*map(_canonical, distinct), ""])[codes]
+
+
+def step_labels(labels: NDArray[np.str_]) -> NDArray[Any]:
+    """Canonical labels as floats, NaN for "", if all are numbers or truth values; else unchanged."""
+    codes, distinct = pd.factorize(labels.ravel())
+    try:
+        numbers = [float(_AS_NUMBER.get(label.lower(), label)) for label in distinct]
+    except ValueError:
+        return labels
+    return np.array(numbers)[codes].reshape(labels.shape)
 
 
 def _canonical(label: object) -> str:

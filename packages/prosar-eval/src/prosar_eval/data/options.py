@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -15,6 +16,7 @@ _CHOICES = {
     "dayfirst": (True, False),
     "header": (True, False),
 }
+_TIME_UNITS = ("s", "ms", "us", "ns", "excel", "number")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -82,12 +84,25 @@ class ReadOptions:
             len(self.delimiter) == 1 and self.delimiter.isascii()
         ):
             raise ValueError(f"{option('delimiter')} is one ASCII character, 'tab' or 'space'")
+        if self.time_format not in (None, *_TIME_UNITS) and "%" not in str(self.time_format):
+            raise ValueError(
+                f"{option('time_format')} is a pattern like %d.%m.%Y or one of {listed(_TIME_UNITS)}"
+            )
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"{option('skip_rows')} cannot be negative")
         try:
             "".encode(self.encoding)
         except LookupError:
             raise ValueError(f"{option('encoding')} names no encoding: {self.encoding!r}") from None
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """Those of `missing` that are numbers, so that -999 also matches -999.0."""
+        numbers = []
+        for token in self.missing:
+            with suppress(ValueError):
+                numbers.append(float(token))
+        return numbers
 
     @property
     def codec(self) -> str:

@@ -1,39 +1,173 @@
-"""`read`."""
+"""`read`: any supported source as a checked `Dataset`."""
 
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-import numpy as np, pandas as pd
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from prosar_eval.data.arff import read_arff
+from prosar_eval.data.arrays import blocks, padded, read_array, read_npy, read_npz, writable_floats
 from prosar_eval.data.dataset import Dataset
-from prosar_eval.data.options import parse_options
+from prosar_eval.data.limits import check_size
+from prosar_eval.data.messages import counted, option, quoted
+from prosar_eval.data.options import NONE, ReadOptions, parse_options
+from prosar_eval.data.tables.assemble import table_dataset
+from prosar_eval.data.tables.cells import frame_table
+from prosar_eval.data.tables.delimited import read_delimited
 from prosar_eval.data.ts import read_ts
 
-SUFFIXES = (".ts", ".csv")
 
+def read(source: Any, **options: Any) -> Dataset:
+    """Read a file, DataFrame, array, tensor, or list of series.
 
-def read(source, **options):
+    Parameters
+    ----------
+    source
+        A path to CSV, TSV, Parquet, `.ts`, ARFF, `.npy` or `.npz`; a DataFrame or Series; an
+        array or tensor of shape (series, time, channels), (time, channels) or (time,); a list
+        with an array or DataFrame for each series; or a `Dataset`. It is never modified.
+    **options
+        See `ReadOptions`. What is not given is found in the data, and told in `Dataset.notes`.
+
+    Raises
+    ------
+    ValueError
+        If the data is damaged or could mean two things. The one-line message names the fix.
+    """
+    chosen = parse_options(options)
     if isinstance(source, Dataset):
-        return source
-    if isinstance(source, str | Path):
-        if Path(source).suffix == ".ts":
-            return read_ts(Path(source), parse_options(options))
-        source = pd.read_csv(source)
-    if isinstance(source, pd.DataFrame):
-        f = source.copy()
-        times = freq = steps = None
-        if isinstance(f.index, pd.DatetimeIndex):
-            f = f.rename_axis("date").reset_index()
-        if "date" in f:
-            t = pd.DatetimeIndex(pd.to_datetime(f.pop("date")), freq="infer")
-            times, freq = (t,), t.freqstr
-        if "timestamp" in f:
-            times, freq = (pd.Index(f.pop("timestamp")),), "1"
-        if "is_anomaly" in f:
-            steps = f.pop("is_anomaly").to_numpy(float)[None]
-        return Dataset(
-            np.ascontiguousarray(f.to_numpy(float))[None],
-            tuple(map(str, f.columns)),
-            step_labels=steps,
-            times=times,
-            frequency=freq,
+        return source.select(chosen.columns) if chosen.columns else source
+    if not isinstance(source, str | os.PathLike):
+        return _finished(_read_object(source, chosen), chosen)
+    path = Path(source).expanduser()
+    try:
+        return _finished(_read_file(path, chosen), chosen)
+    except UnicodeError:
+        fix = f"name its encoding, such as cp1252 or utf-16, with {option('encoding')}"
+        raise ValueError(f"{path}: this is not {chosen.encoding} text; {fix}") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {str(error).splitlines()[0]}") from None
+
+
+def _read_text_table(path: Path, options: ReadOptions) -> Dataset:
+    return table_dataset(read_delimited(path, options), file_name=path.name)
+
+
+def _read_parquet(path: Path, options: ReadOptions) -> Dataset:
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            check_size(file.metadata.num_rows, file.metadata.num_columns)
+            frame = file.read().to_pandas()
+    except (pa.ArrowException, OSError):
+        raise ValueError("this is not a complete Parquet file; save or copy it again") from None
+    return table_dataset(frame_table(frame, options))
+
+
+# In order of preference, for folders that hold the same data in several formats.
+_READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
+    ".ts": read_ts,
+    ".arff": read_arff,
+    ".tsv": _read_text_table,
+    ".csv": _read_text_table,
+    ".parquet": _read_parquet,
+    ".pq": _read_parquet,
+    ".npz": read_npz,
+    ".npy": read_npy,
+    ".txt": _read_text_table,
+    ".dat": _read_text_table,
+}
+SUFFIXES = tuple(_READERS)
+
+
+def _read_file(path: Path, options: ReadOptions) -> Dataset:
+    if not path.is_file():
+        problem = "is a folder or device, not a file" if path.exists() else "does not exist"
+        raise (OSError if path.exists() else FileNotFoundError)(f"{path} {problem}")
+    if (reader := _READERS.get(path.suffix.lower())) is None:
+        raise ValueError(
+            f"files ending in {quoted(path.suffix)} are not read; unpack it or save it as one of "
+            + ", ".join(SUFFIXES)
         )
-    x = np.asarray(source, dtype=float)
-    return Dataset(x if x.ndim == 3 else x.reshape(1, len(x), -1))
+    if not path.stat().st_size:
+        raise ValueError("the file is empty")
+    return reader(path, options)
+
+
+def _read_object(source: Any, options: ReadOptions) -> Dataset:
+    if isinstance(source, pd.Series):
+        source = source.to_frame()
+    if isinstance(source, pd.DataFrame):
+        return table_dataset(frame_table(source, options))
+    if (
+        isinstance(source, list | tuple)
+        and source
+        and all(isinstance(item, pd.DataFrame | pd.Series) for item in source)
+    ):
+        return _joined([_read_object(item, options) for item in source])
+    return read_array(source, options)
+
+
+def _joined(parts: Sequence[Dataset]) -> Dataset:
+    """One series from each table, with channels matched by name."""
+    first = parts[0]
+    for number, part in enumerate(parts):
+        if len(part) > 1 or set(part.columns or ()) != set(first.columns or ()):
+            raise ValueError(f"table {number} must hold one series, with the channels of the first")
+        if None not in (part.frequency, first.frequency) and part.frequency != first.frequency:
+            raise ValueError(
+                f"table {number} has steps of {part.frequency} and the first of {first.frequency}; "
+                f"choose one with {option('frequency')}"
+            )
+    times = [part.times[0] for part in parts if part.times]
+    labels = [part.labels[0] for part in parts if part.labels is not None]
+    return Dataset(
+        padded(
+            [(part.select(first.columns) if first.columns else part).values[0] for part in parts]
+        ),
+        columns=first.columns,
+        labels=np.array(labels) if len(labels) == len(parts) else None,
+        times=tuple(times) if len(times) == len(parts) else None,
+        frequency=first.frequency if len(times) == len(parts) else None,
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """What every format shares: missing-value codes, and refusing what no model can use."""
+    if options.label == NONE:
+        dataset = replace(dataset, labels=None, step_labels=None)
+    values, codes = dataset.values, options.missing_numbers
+    if codes and any(np.isin(values[block], codes).any() for block in blocks(values)):
+        values = writable_floats(values)
+        for block in blocks(values):
+            values[block][np.isin(values[block], codes)] = np.nan
+    observed = np.zeros(len(values), dtype=np.int64)
+    for block in blocks(values):
+        finite = np.isfinite(values[block])
+        if not finite.all() and np.isinf(values[block]).any():
+            series = block[0].start + int(np.isinf(values[block]).any(axis=(1, 2)).argmax())
+            raise ValueError(
+                f"series {series} has an infinite value; correct it, or list inf in "
+                f"{option('missing')} to read it as no value"
+            )
+        observed[block[0]] += np.count_nonzero(finite, axis=(1, 2))
+    if not observed.all():
+        series = int(observed.argmin())
+        name = quoted(dataset.ids[series]) if dataset.ids else series
+        raise ValueError(f"series {name} has no values at all; remove it")
+    dataset = replace(dataset, values=values)
+    notes, lengths = list(dataset.notes), dataset.lengths
+    if lengths.min() < lengths.max():
+        notes.append(
+            f"series have {lengths.min():,} to {lengths.max():,} steps; NaN pads the short"
+        )
+    if missing := int(lengths.sum() * values.shape[2] - observed.sum()):
+        notes.append(f"{counted(missing, 'value')} missing")
+    return replace(dataset, notes=tuple(notes))

@@ -89,6 +89,7 @@ _ALL = (
         horizons=_HOURLY[:-1],
         target="MT_001",
         channels_as_series=True,
+        shape=(26304, 321),
         mirrors=(
             Mirror(
                 (_ELECTRICITY,), "f6c4d0e0df12ecdb9ea008dd6eef3518adb52c559d04a9bac2e1b81dcfc8d4e1"

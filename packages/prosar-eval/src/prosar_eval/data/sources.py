@@ -10,7 +10,8 @@ import platformdirs
 
 from prosar_eval.data.dataset import Dataset
 from prosar_eval.data.demo import make_demo
-from prosar_eval.data.download import download
+from prosar_eval.data.download import download, prepare_from_archive
+from prosar_eval.data.electricity import RAW_NAME
 from prosar_eval.data.folders import split_files
 from prosar_eval.data.messages import listed
 from prosar_eval.data.reading import read
@@ -57,9 +58,7 @@ def load(
         return Source("demo", read(demo.train, **options), read(demo.test, **options), benchmark)
     path = locate(benchmark.name)
     if path is None and univariate and benchmark.name == "Electricity":
-        path = next(
-            (p for root in _roots() if (p := root / "forecast" / _STAND_IN).is_file()), None
-        )
+        path = _forecast_file(_STAND_IN)
         benchmark = replace(benchmark, caveat=_STAND_IN_CAVEAT) if path else benchmark
     source = _load_path(path or fetch(benchmark.name), options)
     return replace(source, name=benchmark.name, benchmark=benchmark)
@@ -83,7 +82,16 @@ def fetch(name: str) -> Path:
     benchmark = _benchmark(name)
     if benchmark.archive == "demo":
         raise ValueError("demo is generated when it is used; there is nothing to fetch")
-    return locate(name) or download(benchmark, _place(_roots()[-1], benchmark))
+    if found := locate(name):
+        return found
+    target = _place(_roots()[-1], benchmark)
+    if benchmark.name == "Electricity" and (archive := _forecast_file(f"{RAW_NAME}.zip")):
+        return prepare_from_archive(benchmark, archive, target)
+    return download(benchmark, target)
+
+
+def _forecast_file(name: str) -> Path | None:
+    return next((path for root in _roots() if (path := root / "forecast" / name).is_file()), None)
 
 
 def _roots() -> list[Path]:

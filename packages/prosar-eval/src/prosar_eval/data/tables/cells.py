@@ -1,0 +1,235 @@
+"""A table whose text cells become numbers on demand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pandas.api import types
+
+from prosar_eval.data.dataset import Floats, find_columns
+from prosar_eval.data.limits import check_size
+from prosar_eval.data.messages import listed, option, quoted
+from prosar_eval.data.options import ReadOptions
+from prosar_eval.data.tables import spelling
+
+TEXT = pd.StringDtype("pyarrow")
+_SAMPLED_CELLS = 20_000
+
+
+def tidy_text(text: pa.Array) -> pa.Array:
+    """Cells without the spaces and quotes around them; null where nothing is left."""
+    text = pc.utf8_trim(text, ' \t"\u00a0')
+    return pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
+
+
+def column_names(names: Sequence[str], *, named: bool) -> list[str]:
+    if not named:
+        return [f"column_{position}" for position in range(1, len(names) + 1)]
+    names = [name or f"unnamed_{position}" for position, name in enumerate(names)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"more than one column is named {listed(repeated)}; rename them")
+    return list(names)
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    values: Floats
+    not_numbers: NDArray[np.bool_]
+
+
+@dataclass
+class Table:
+    """Cells, typed or text, and the notes taken while reading them.
+
+    The frame's index holds line numbers where there is a `delimiter`, else row positions.
+    """
+
+    frame: pd.DataFrame
+    options: ReadOptions
+    notes: list[str]
+    named: bool = True
+    delimiter: str | None = None
+    _parsed: dict[str, _Parsed | None] = field(default_factory=dict)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def find(self, wanted: Sequence[str]) -> list[str]:
+        """The table's own spelling of each name."""
+        return [self.names[position] for position in find_columns(wanted, self.names)]
+
+    def where(self, row: int | np.integer) -> str:
+        return f"{'line' if self.delimiter else 'row'} {self.frame.index[int(row)]}"
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def is_text(self, name: str) -> bool:
+        return bool(self.frame[name].dtype == TEXT)
+
+    def sample(self, name: str, size: int = 100) -> list[str]:
+        """Cells from all along a text column, leaving out the missing ones."""
+        cells = self.frame[name].dropna()
+        spread = cells.iloc[:: max(len(cells) // size, 1)].tolist()
+        return [cell for cell in spread if cell.lower() not in spelling.MISSING]
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most cells that hold anything hold numbers."""
+        return self._parse(name) is not None
+
+    def is_discrete(self, name: str) -> bool:
+        """Whether a column is text or whole numbers, as ids and labels are."""
+        parsed = self._parse(name)
+        return parsed is None or bool((parsed.values[np.isfinite(parsed.values)] % 1 == 0).all())
+
+    def numbers(self, name: str) -> Floats:
+        """A column as floats, (rows,). A cell that is no finite number is refused by its place."""
+        parsed = self._parse(name)
+        if parsed is None:
+            raise ValueError(f"column {quoted(name)} does not hold numbers")
+        if len(bad := np.flatnonzero(parsed.not_numbers | np.isinf(parsed.values))):
+            problem = "not a number" if parsed.not_numbers[bad[0]] else "infinite"
+            raise ValueError(
+                f"{self.where(bad[0])}, column {quoted(name)}: {quoted(self.frame[name].iloc[bad[0]])} "
+                f"is {problem}; correct it, or list it in {option('missing')} to read it as no value"
+            )
+        return parsed.values
+
+    def _parse(self, name: str) -> _Parsed | None:
+        if name not in self._parsed:
+            self._parsed[name] = parsed = self._convert(name)
+            if parsed is not None and self.options.missing:
+                parsed.values[np.isin(parsed.values, self.options.missing_numbers)] = np.nan
+        return self._parsed[name]
+
+    def _convert(self, name: str) -> _Parsed | None:
+        column = self.frame[name]
+        clean = np.zeros(len(column), dtype=bool)
+        if not self.is_text(name):
+            if not types.is_numeric_dtype(column) or types.is_complex_dtype(column):
+                return None
+            return _Parsed(column.to_numpy(dtype=float, na_value=np.nan, copy=True), clean)
+        text = pa.array(column)
+        if self._decimal == ".":
+            try:
+                return _Parsed(np.array(text.cast(pa.float64())), clean)
+            except pa.ArrowInvalid:
+                pass
+        return self._convert_untidy(name, text)
+
+    def _convert_untidy(self, name: str, text: pa.Array) -> _Parsed | None:
+        tokens = spelling.MISSING | {token.lower() for token in self.options.missing}
+        absent = pc.is_in(pc.utf8_lower(text), pa.array(sorted(tokens), text.type))
+        text = pc.if_else(absent, None, text)
+        present = text.drop_null()
+        sample = _normalised(present[:: max(len(present) // 1000, 1)])
+        if len(sample) and not (_matches(sample, ".") | _matches(sample, ",")).any():
+            return None
+        cells = _normalised(text)
+        mark = self._decimal or self._own_decimal(name, cells)
+        valid = _matches(cells, mark)
+        either = valid | _matches(cells, "," if mark == "." else ".")
+        if 2 * either.sum() < len(present):
+            return None
+        digits = pc.replace_substring_regex(cells, "[,' ]" if mark == "." else "[.' ]", "")
+        digits = pc.if_else(valid, pc.replace_substring(digits, ",", "."), None)
+        if mark == ",":
+            self.note("numbers have a decimal comma")
+        if pc.any(absent).as_py():
+            found = pc.unique(pa.array(self.frame[name]).filter(absent)).to_pylist()
+            self.note(f"read {listed(found)} as missing")
+        if pc.any(pc.match_substring_regex(present, spelling.UNIT_SIGNS)).as_py():
+            self.note(f"column {quoted(name)}: currency, degree and per cent signs are ignored")
+        return _Parsed(np.array(digits.cast(pa.float64())), ~valid & np.asarray(text.is_valid()))
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The decimal mark, if a sample of the whole table speaks for one alone."""
+        if self.options.decimal:
+            return self.options.decimal
+        rows, columns = self.frame.shape
+        part = self.frame.iloc[:: max(rows * min(columns, 100) // _SAMPLED_CELLS, 1), :100]
+        texts = [
+            cell
+            for name in part
+            if self.is_text(str(name))
+            for cell in part[name].dropna().tolist()
+        ]
+        cells = _normalised(pa.array(texts, pa.large_string()))
+        dot, comma = _matches(cells, "."), _matches(cells, ",")
+        if (dot & ~comma).any() != (comma & ~dot).any():
+            return "." if (dot & ~comma).any() else ","
+        return None
+
+    def _own_decimal(self, name: str, cells: pa.Array) -> str:
+        dot, comma = _matches(cells, "."), _matches(cells, ",")
+        if (dot != comma).any():
+            return "." if dot.sum() >= comma.sum() else ","
+        # Where commas separate the cells, or the table came from code, 1.234 is a fraction.
+        doubt = pc.match_substring_regex(cells, "," if self.delimiter != ";" else "[.,]")
+        if len(rows := np.flatnonzero(dot & np.asarray(doubt.fill_null(False)))):
+            raise ValueError(
+                f"{self.where(rows[0])}, column {quoted(name)}: {quoted(cells[rows[0]].as_py())} "
+                f"may be a fraction or thousands; give the decimal mark with {option('decimal')}"
+            )
+        return "."
+
+
+def _normalised(text: pa.Array) -> pa.Array:
+    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
+    text = pc.replace_substring_regex(text, rf" ?{spelling.UNIT_SIGNS} ?", "")
+    for spelled, plain in (("\u2212", "-"), ("\u2019", "'"), ("true", "1"), ("false", "0")):
+        text = pc.replace_substring(text, spelled, plain)
+    return text
+
+
+def _matches(cells: pa.Array, mark: str) -> NDArray[np.bool_]:
+    pattern = f"^({spelling.NUMBER[mark]})$"
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def frame_table(frame: pd.DataFrame, options: ReadOptions) -> Table:
+    """A DataFrame as a table. Index levels that have a name or hold times become columns."""
+    check_size(*frame.shape)
+    if frame.empty:
+        raise ValueError(f"the table is empty: {frame.shape[0]} rows, {frame.shape[1]} columns")
+    named = list(frame.columns) != list(range(frame.shape[1]))
+    labels = ("_".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns)
+    names = column_names([label.strip() for label in labels], named=named)
+    columns = {name: frame.iloc[:, position] for position, name in enumerate(names)}
+    for level in range(frame.index.nlevels):
+        index = frame.index.get_level_values(level)
+        timed = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex)
+        outer = level < frame.index.nlevels - 1
+        if (
+            index.name is not None
+            or timed
+            or frame.index.nlevels > 1
+            or types.is_string_dtype(index)
+        ):
+            role = "time" if timed else f"level_{level}_id" if outer else "index"
+            name = role if index.name is None else str(index.name)
+            columns.setdefault(
+                f"{name}_index" if name in columns and index.name is None else name,
+                pd.Series(index),
+            )
+    typed = {name: _typed(column).array for name, column in columns.items()}
+    return Table(pd.DataFrame(typed, copy=False), options, [], named=named)
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(np.asarray(column))
+    if column.dtype.kind in "biufcmM":
+        return column
+    return pd.Series(pd.array(tidy_text(pa.array(column.astype(TEXT))), dtype=TEXT))

@@ -1,0 +1,214 @@
+"""Which columns are time stamps, series ids, labels and channels."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from prosar_eval.data.dataset import Integers
+from prosar_eval.data.labels import canonical_labels
+from prosar_eval.data.messages import listed, option, quoted
+from prosar_eval.data.options import NONE
+from prosar_eval.data.tables import spelling
+from prosar_eval.data.tables.cells import Table
+from prosar_eval.data.tables.spelling import plain_name
+
+_MOST_TARGET_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names by role. `aside` look like one of the roles, so they are no channels."""
+
+    time: list[str]
+    id: list[str]
+    label: str | None
+    aside: list[str]
+
+
+def find_roles(table: Table) -> Roles:
+    options = table.options
+    time, ids, label = (_given(table, name) for name in (options.time, options.id, options.label))
+    if label and len(label) > 1:
+        raise ValueError(f"{option('label')} takes one column, not {listed(label)}")
+    taken = {*(time or ()), *(ids or ()), *(label or ()), *table.find(options.columns or ())}
+    free = [name for name in table.names if name not in taken]
+    dates = [name for name in free if _holds(table, name, spelling.DATE, "M")]
+    if time is None:
+        time = _time_columns(table, free, dates)
+    free = [name for name in free if name not in time and name not in dates]
+    labels = _label_columns(table, free)
+    free = [name for name in free if name not in labels]
+    id_like = [name for name in free if _is_id(table, name, time)]
+    if ids is None:
+        ids = [name for name in id_like if not table.frame[name].is_unique]
+        ids = ids or _id_by_content(table, time, free + labels)
+        labels = [name for name in labels if name not in ids]
+    free = [name for name in free if name not in ids]
+    counters = [name for name in free if _is_counter(table, name, ids)]
+    if not time and options.time is None:
+        time = [name for name in counters if not plain_name(name).startswith("unnamed")][:1]
+    chosen = next(iter(labels if label is None else label), None)
+    # With "none", the user says that what looks like a label or an id is a measurement.
+    doubles = (labels if label != [] else []) + (id_like if options.id != NONE else [])
+    used = {*time, *ids, chosen}
+    aside = [name for name in dict.fromkeys(dates + doubles + counters) if name not in used]
+    return Roles(time, ids, chosen, aside)
+
+
+def series_codes(table: Table, columns: list[str]) -> tuple[Integers, tuple[str, ...] | None]:
+    """The series of each row, (rows,), and the ids in natural order: "s2" before "s10"."""
+    if not columns:
+        return np.zeros(len(table.frame), dtype=np.int64), None
+    keys = pd.DataFrame({name: canonical_labels(table.frame[name]) for name in columns})
+    for name in columns:
+        if len(blank := np.flatnonzero(keys[name] == "")):
+            raise ValueError(
+                f"{table.where(blank[0])} has no series id in column {quoted(name)}; "
+                f"fill it in, or name another column or 'none' with {option('id')}"
+            )
+    codes = keys.groupby(columns, sort=False).ngroup().to_numpy()
+    ids = ["/".join(key) for key in keys.drop_duplicates().to_numpy()]
+    order = sorted(range(len(ids)), key=lambda code: _natural(ids[code]))
+    return np.argsort(order)[codes], tuple(ids[code] for code in order)
+
+
+def channel_columns(table: Table, roles: Roles, series: Integers | None = None) -> list[str]:
+    """The numeric columns without another role. Each column left out gets a note."""
+    used = {*roles.time, *roles.id, roles.label}
+    if table.options.columns:
+        chosen = table.find(table.options.columns)
+        if both := [name for name in chosen if name in used]:
+            raise ValueError(f"{listed(both)} cannot be a channel as well as a time, id or label")
+        return chosen
+    rest = [name for name in table.names if name not in used and name not in roles.aside]
+    text = [name for name in rest if not table.is_numeric(name)]
+    channels = [name for name in rest if table.is_numeric(name)]
+    empty = [name for name in channels if np.isnan(table.numbers(name)).all()]
+    if series is None:  # a row is a series, so an empty column is a step that all of them lack
+        empty = empty if len(empty) == len(channels) else []
+    fixed = [] if series is None else [n for n in channels if _marks_series(table, n, series)]
+    fixed = fixed if len(fixed) + len(empty) < len(channels) else []
+    keep = f"; {option('columns')} keeps it"
+    for names, reason in (
+        (roles.aside, "looks like a further time, id or label" + keep),
+        (fixed, "one whole number a series, like a label" + keep),
+        (text, "not numbers"),
+        (empty, "empty"),
+    ):
+        if names:
+            table.note(f"left out {listed(names)}: {reason}")
+    left_out = {*empty, *fixed}
+    if not (channels := [name for name in channels if name not in left_out]):
+        raise ValueError(
+            f"no column of numbers is left among {listed(table.names)}; check "
+            f"{option('delimiter')}, or name the channels with {option('columns')}"
+        )
+    return channels
+
+
+def _given(table: Table, value: str | None) -> list[str] | None:
+    if value is None:
+        return None
+    if value in table.names:
+        return [value]
+    return [] if value == NONE else table.find([name.strip() for name in value.split(",")])
+
+
+def _holds(table: Table, name: str, pattern: re.Pattern[str], kind: str) -> bool:
+    """Whether a column has the dtype `kind`, or is text that mostly fits `pattern`."""
+    if not table.is_text(name):
+        return table.frame[name].dtype.kind == kind
+    if table.is_numeric(name):
+        return False
+    cells = table.sample(name)
+    return sum(bool(pattern.match(cell)) for cell in cells) > len(cells) / 2
+
+
+def _time_columns(table: Table, free: list[str], dates: list[str]) -> list[str]:
+    plain = {plain_name(name): name for name in reversed(free)}
+    named = [name for name in free if plain_name(name) in spelling.TIME_NAMES]
+    clocks = [n for n in free if n not in dates and _holds(table, n, spelling.CLOCK, "m")]
+    if len(dates) > 1:
+        distinct = {name: table.frame[name].nunique() for name in dates}
+        finest = [name for name in dates if distinct[name] == max(distinct.values())]
+        dates = [name for name in finest if name in named] or finest
+    if len(dates) > 1:
+        raise ValueError(f"{listed(dates)} all hold dates; choose one with {option('time')}")
+    if dates:
+        repeats = not table.frame[dates[0]].is_unique
+        timed = any(
+            re.search(r"[1-9]\d?:\d\d|:\d?[1-9]", str(x)) for x in table.frame[dates[0]].iloc[:200]
+        )
+        finer = clocks + [plain[key] for key in ("hour", "hr") if key in plain and repeats]
+        return dates if timed else dates + finer[:1]
+    if {"year", "month"} <= plain.keys():
+        count = next((i for i, part in enumerate(spelling.DATE_PARTS) if part not in plain), None)
+        return [plain[part] for part in spelling.DATE_PARTS[:count]]
+    named = [name for name in named if table.frame[name].notna().any()]
+    return sorted(named or clocks, key=lambda name: -table.frame[name].nunique())[:1]
+
+
+def _label_columns(table: Table, free: list[str]) -> list[str]:
+    def is_label(name: str) -> bool:
+        if plain_name(name) != "target":
+            return plain_name(name) in spelling.LABEL_NAMES[:2] or table.is_discrete(name)
+        # "target" also names the series to forecast: it is a label only beside other numbers.
+        few = table.is_discrete(name) and table.frame[name].nunique() <= _MOST_TARGET_CLASSES
+        others = any(not table.is_discrete(other) for other in free if other != name)
+        return not table.is_numeric(name) or (few and others)
+
+    found = [name for name in free if plain_name(name) in spelling.LABEL_NAMES and is_label(name)]
+    return sorted(found, key=lambda name: spelling.LABEL_NAMES.index(plain_name(name)))
+
+
+def _is_id(table: Table, name: str, time: list[str]) -> bool:
+    if spelling.is_id_name(name):
+        return table.is_discrete(name) and bool(table.frame[name].notna().any())
+    if plain_name(name) not in spelling.ID_NAMES or not table.is_discrete(name):
+        return False
+    if not table.is_numeric(name):
+        return True
+    # Whole numbers under "sensor" may be readings: an id separates equal times, or comes in runs.
+    if time and table.frame.duplicated(time).any():
+        return True
+    codes = pd.factorize(table.frame[name])[0]
+    return bool((np.diff(codes) >= 0).all()) and 2 * (codes.max() + 1) <= len(codes)
+
+
+def _id_by_content(table: Table, time: list[str], free: list[str]) -> list[str]:
+    """The only text column that tells apart the many rows with equal time stamps, if any."""
+    if not time or table.frame.duplicated(time).mean() < 0.25:
+        return []
+    text = [name for name in free if not table.is_numeric(name)]
+    found = [name for name in text if not table.frame.duplicated([*time, name]).any()]
+    found = [name for name in found if 2 * table.frame[name].nunique() <= len(table.frame)]
+    return found if len(found) == 1 else []
+
+
+def _is_counter(table: Table, name: str, ids: list[str]) -> bool:
+    plain = plain_name(name)
+    if plain not in spelling.COUNTER_NAMES | spelling.TIME_NAMES or not table.is_numeric(name):
+        return False
+    if plain in spelling.TIME_NAMES or (plain.startswith("unnamed") and table.is_discrete(name)):
+        return True
+    steps = pd.DataFrame({"series": series_codes(table, ids)[0], "at": table.numbers(name)})
+    if table.is_discrete(name) and not steps.duplicated().any():  # a counter in shuffled rows
+        ordered = steps.sort_values("at").groupby("series")["at"].diff().dropna()
+        if len(ordered) > 1 and (ordered == 1).all():
+            return True
+    rises = steps.groupby("series")["at"].diff().dropna()
+    return len(rises) > 1 and bool((rises > 0).all())
+
+
+def _marks_series(table: Table, name: str, series: Integers) -> bool:
+    if not series.any() or not table.is_discrete(name):
+        return False
+    values = pd.Series(table.numbers(name))
+    return values.nunique() > 1 and bool((values.groupby(series).nunique() <= 1).all())
+
+
+def _natural(text: str) -> list[tuple[int, str]]:
+    parts = re.split(r"([0-9]{1,30})", text)
+    return [(int(part) if odd % 2 else 0, part) for odd, part in enumerate(parts)]

@@ -1,0 +1,69 @@
+"""What numbers, dates, missing values and well-known column names look like."""
+
+import re
+
+MISSING = frozenset(
+    {"na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "nil", "missing", "\\n"}
+    | {"?", "-", "--", "---", ".", "\u2013", "\u2014"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+UNIT_SIGNS = r"[%$€£¥°]"
+
+
+def _number(group: str, mark: str) -> str:
+    whole = rf"([1-9]\d{{0,2}}([{group}' ]\d{{3}})+|\d+)"
+    return rf"[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"
+
+
+# Lower-case numbers, by decimal mark.
+NUMBER = {".": _number(",", "."), ",": _number(".", ",")}
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+CLOCK = re.compile(r"\d{1,3}:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?", re.IGNORECASE)
+DATE = re.compile(
+    r"([a-z]{3,9},? )?("
+    r"\d{4}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(\d{4}|\d\d)|\d{4}[-/]\d\d?$|\d\d?/\d{4}$"
+    rf"|\d{{4}}[- ]?q[1-4]$|\d{{8}}[t ]\d\d|\d\d?\.?[-/ ]?{_MONTH}[-/ ,]*\d{{2,4}}"
+    rf"|{_MONTH}[-/ ]+\d+|\d{{4}}[-/ ]{_MONTH})(?![.-]?\d{{1,3}}$)",
+    re.IGNORECASE,
+)
+
+TIME_NAMES = frozenset(
+    {"time", "date", "datetime", "date_time", "timestamp", "time_stamp", "ds", "timestep"}
+    | {"time_step", "time_idx", "time_index", "timepoint", "unix_time", "time_s", "time_ms"}
+    | {"timestamp_ms", "datum", "zeit", "fecha"}
+)
+# These could be measurements too, so they count only where they rise within every series.
+COUNTER_NAMES = frozenset(
+    {"t", "ts", "step", "index", "idx", "sample", "frame", "cycle", "epoch", "tick", "row", "no"}
+    | {"seconds", "sec", "ms", "elapsed", "year", "month", "week", "day", "hour", "minute"}
+    | {"unnamed", "unnamed_0"}
+)
+DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+# Besides "id" and names that end in it.
+ID_NAMES = frozenset(
+    {"series", "sensor", "device", "machine", "station", "subject", "instance", "case", "item"}
+    | {"store", "symbol", "ticker", "trial", "recording", "patient", "user", "unit_number"}
+)
+ANOMALY_NAMES = ("is_anomaly", "anomaly", "is_outlier", "outlier", "anomaly_label")
+# In order of preference.
+LABEL_NAMES = (
+    *("label", "labels", "class", "class_label", "class_val", "class_id", "label_id"),
+    *ANOMALY_NAMES,
+    *("ground_truth", "target", "activity", "activity_id", "gesture", "category"),
+)
+
+
+def plain_name(name: str) -> str:
+    """A column name without case, punctuation or units: "Series ID" gives "series_id"."""
+    bare = re.sub(r"\(.*?\)|\[.*?\]", "", name)
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare))
+    return "_".join(words).casefold()
+
+
+def is_id_name(name: str) -> bool:
+    return plain_name(name).split("_")[-1] == "id"
+
+
+def names_a_role(name: str) -> bool:
+    return plain_name(name) in TIME_NAMES or plain_name(name) in LABEL_NAMES or is_id_name(name)

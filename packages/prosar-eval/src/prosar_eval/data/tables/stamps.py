@@ -1,0 +1,258 @@
+"""Time columns, however they are spelled, as dates or plain numbers."""
+
+import re
+import warnings
+import zoneinfo
+from datetime import timezone
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from prosar_eval.data.dataset import Integers
+from prosar_eval.data.messages import listed, option, quoted
+from prosar_eval.data.tables import spelling
+from prosar_eval.data.tables.cells import Table
+
+DAY_SECONDS = 86_400
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+_EXCEL_1970 = 25_569
+_YEAR_LAST = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
+_OFFSET = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+
+
+def parse_stamps(table: Table, names: list[str], series: Integers) -> pd.Index:
+    """One time stamp a row: a DatetimeIndex, or floats where the times are not dates."""
+    stamps = _combined(table, names, series) if len(names) > 1 else _single(table, names[0], series)
+    if len(bad := np.flatnonzero(stamps.isna())):
+        cell = table.frame[names[0]].iloc[bad[0]]
+        problem = "is empty" if pd.isna(cell) else f"holds {quoted(cell)}, which is no time stamp"
+        raise ValueError(
+            f"{table.where(bad[0])}: column {listed(names)} {problem}; correct it, give a pattern "
+            f"with {option('time_format')}, or use the order of the rows with {option('time', 'none')}"
+        )
+    if table.options.timezone and isinstance(stamps, pd.DatetimeIndex):
+        return _in_zone(table, stamps, series, table.options.timezone)
+    return stamps
+
+
+def _single(table: Table, name: str, series: Integers) -> pd.Index:
+    column, pattern = table.frame[name], table.options.time_format
+    if column.dtype.kind == "M":
+        return pd.DatetimeIndex(column)
+    if column.dtype.kind == "m":
+        return pd.Index(column.dt.total_seconds())
+    if pattern and "%" in pattern:
+        return _to_dates(table, column.astype("string"), pattern)
+    if table.is_numeric(name):
+        return _from_numbers(table, name)
+    if all(spelling.CLOCK.fullmatch(cell) for cell in table.sample(name)):
+        table.note(f"column {quoted(name)} has no dates: its times are read as seconds")
+        return pd.Index(_past_midnight(table, _clock_seconds(column), series))
+    text = _year_first(table, name, column)
+    if text.str.fullmatch(r"(?i)\d{4}[- ]?q[1-4]").all():
+        return pd.PeriodIndex(text.str.replace("[- ]", "", regex=True), freq="Q").to_timestamp()
+    if text.str.fullmatch(r"[A-Za-z]{3}[- ]\d\d").all():
+        raise ValueError(
+            f"in {quoted(text.iloc[0])} the number may be a day or a year; "
+            f"give a pattern such as %b-%y with {option('time_format')}"
+        )
+    return _to_dates(table, text, None)
+
+
+def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
+    if len(names) > len(spelling.DATE_PARTS):
+        raise ValueError(f"{option('time')} takes at most the six columns from year to second")
+    if all(map(table.is_numeric, names)) and not np.nanmax(table.numbers(names[0])) > 9999:
+        parts = dict(zip(spelling.DATE_PARTS, map(table.numbers, names), strict=False))
+        return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame({"day": 1, **parts}), errors="coerce"))
+    days = _single(table, names[0], series)
+    if len(names) > 2 or not isinstance(days, pd.DatetimeIndex):
+        raise ValueError(f"{option('time')} takes a date and a time of day, or year, month, day...")
+    clock = names[1]
+    seconds = (
+        3600 * table.numbers(clock)
+        if table.is_numeric(clock)
+        else _clock_seconds(table.frame[clock])
+    )
+    return days + pd.to_timedelta(np.round(seconds * 1e6), unit="us")
+
+
+def _from_numbers(table: Table, name: str) -> pd.Index:
+    values = table.numbers(name)
+    form = table.options.time_format or _number_form(name, pd.Series(values))
+    if form == "number":
+        return pd.Index(values)
+    if "%" in form:
+        table.note(f"column {quoted(name)} is read as dates of the form {form}")
+        digits = pd.Series(values).astype("Int64").astype("string")
+        return pd.DatetimeIndex(pd.to_datetime(digits, format=form, errors="coerce"))
+    if form == "excel":
+        # Spreadsheets keep too few digits of a day for anything finer than a second.
+        micro, meaning = np.round((values - _EXCEL_1970) * DAY_SECONDS) * 1e6, "spreadsheet dates"
+    else:
+        micro, meaning = np.round(values * _MICROSECONDS[form]), f"{form} since 1970 in UTC"
+    table.note(f"column {quoted(name)} is read as {meaning}; {option('time_format')} changes that")
+    micro[np.abs(micro) > 9e15] = np.nan
+    return pd.DatetimeIndex(pd.to_datetime(micro, unit="us", utc=form != "excel"))
+
+
+def _number_form(name: str, values: pd.Series) -> str:
+    """What numbers in a time column stand for, by their size: dates from about 1980 to 2100."""
+    middle, plain = values.median(), spelling.plain_name(name)
+    for form, digits in (
+        ("%Y%m", 6),
+        ("%Y%m%d", 8),
+        ("%Y%m%d%H", 10),
+        ("%Y%m%d%H%M", 12),
+        ("%Y%m%d%H%M%S", 14),
+    ):
+        dated = digits > 8 or "dat" in plain or plain in ("ds", "day", "month")
+        if (
+            dated
+            and 1900 <= middle / 10 ** (digits - 4) < 2100
+            and (values.dropna() % 1 == 0).all()
+        ):
+            text = values.dropna().astype("int64").astype("string")
+            if pd.to_datetime(text, format=form, errors="coerce").notna().mean() > 0.95:
+                return form
+    for unit, micro in _MICROSECONDS.items():
+        if 3e8 < middle * micro / 1e6 < 4.1e9 and values.quantile(0.05) * micro / 1e6 > 3e8:
+            return unit
+    return "excel" if "dat" in plain and 10_000 < values.min() <= middle < 73_000 else "number"
+
+
+def _clock_seconds(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy()
+    pattern = r"(?i)^(\d+)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?(\.\d+)? ?([ap]m)?$"
+    parts = column.str.replace(",", ".").str.extract(pattern)
+    hours, minutes, seconds, fraction = (
+        parts[i].astype("Float64").to_numpy(float, na_value=np.nan) for i in range(4)
+    )
+    half = parts[4].str.lower().fillna("").to_numpy()
+    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm"))
+    clock = 3600 * hours + 60 * minutes + np.nan_to_num(seconds)
+    return np.where(np.isnan(fraction), clock, 60 * hours + minutes + fraction)  # 05:30.2
+
+
+def _past_midnight(table: Table, seconds: np.ndarray, series: Integers) -> np.ndarray:
+    change = pd.Series(seconds).groupby(series).diff()
+    wraps = change < -DAY_SECONDS / 2
+    if not wraps.any() or (change[~wraps] < 0).any() or seconds.max() > DAY_SECONDS:
+        return seconds
+    table.note("the clock passes midnight: later rows are taken to be on the next day")
+    return np.asarray(seconds + DAY_SECONDS * wraps.groupby(series).cumsum().to_numpy())
+
+
+def _year_first(table: Table, name: str, text: pd.Series) -> pd.Series:
+    """Rewrite dates such as 1/2/2010 as 2010-1-2, settling day and month from the whole column."""
+    found = text[text.str.contains(_YEAR_LAST.replace(r"(\d", r"(?:\d")).fillna(False)]
+    if found.empty:
+        return text
+    days = found.str.replace(_YEAR_LAST + ".*", r"\1 \2 \3", regex=True).drop_duplicates()
+    first, second, year = np.array([day.split() for day in days], dtype=int).T
+    dayfirst = table.options.dayfirst
+    if dayfirst is None:
+        if (
+            year.max() <= 31
+            and len(set(year)) > max(len(set(first)), len(set(second)))
+            and first.max() > 12
+        ):
+            raise ValueError(
+                f"in {quoted(found.iloc[0])} the year may come first or last; "
+                f"give a pattern such as %y-%m-%d with {option('time_format')}"
+            )
+        dayfirst = bool(first.max() > 12)
+        if dayfirst == (second.max() > 12) and (first != second).any():
+            doubt = (
+                "mix day-first and month-first" if dayfirst else "may be day-first or month-first"
+            )
+            example = found.loc[days.index[np.argmax(first != second)]]
+            raise ValueError(
+                f"dates such as {quoted(example)} in column {quoted(name)} {doubt}; "
+                "say which with --dayfirst or --no-dayfirst (dayfirst= in Python)"
+            )
+    table.note(f"dates in column {quoted(name)} have the {'day' if dayfirst else 'month'} first")
+    text = text.str.replace(_YEAR_LAST, r"@\3-\2-\1" if dayfirst else r"@\3-\1-\2", regex=True)
+    if year.min() < 100:
+        table.note("two-digit years are read as 1969 to 2068")
+        text = text.str.replace(r"^@(69|[7-9]\d)-", r"19\1-", regex=True)
+        text = text.str.replace(r"^@(\d\d)-", r"20\1-", regex=True)
+    return text.str.lstrip("@")
+
+
+def _to_dates(table: Table, text: pd.Series, pattern: str | None) -> pd.DatetimeIndex:
+    zoned = text.str.contains(_OFFSET).fillna(False).to_numpy(dtype=bool)
+    if zoned.any() and len(bare := np.flatnonzero(~zoned & text.notna() & text.str.contains(":"))):
+        raise ValueError(f"{table.where(bare[0])} has no UTC offset, as other rows do; add it")
+    if pattern is None and len(
+        named := np.flatnonzero(text.str.contains(r":\d\d [A-Z]{2,4}T\b").fillna(False) & ~zoned)
+    ):
+        raise ValueError(
+            f"{table.where(named[0])}: {quoted(text.iloc[named[0]])} names its zone by letters, "
+            f"which are not unique; remove them and set {option('timezone')}"
+        )
+    stamps = _parsed(text, pattern, utc=bool(zoned.any()))
+    if not zoned.any() or stamps.hasnans:
+        return stamps
+    wall = _parsed(
+        text.str.replace(r" ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$", "", regex=True), None, utc=False
+    )
+    offsets = wall - stamps.tz_localize(None)
+    if offsets.hasnans or table.options.timezone:
+        return stamps
+    if offsets.nunique() > 1:
+        if (wall - wall.normalize()).nunique() == 1:
+            table.note("the UTC offset changes but the time of day does not: local time is used")
+            return wall
+        table.note(
+            f"the UTC offset changes: times are given in the last one; see {option('timezone')}"
+        )
+    return stamps.tz_convert(timezone(offsets[int(stamps.argmax())]))
+
+
+def _parsed(text: pd.Series, pattern: str | None, *, utc: bool) -> pd.DatetimeIndex:
+    def attempt(cells: pd.Series, form: str | None) -> pd.Series:
+        return pd.to_datetime(cells, format=form, errors="coerce", utc=utc).dt.as_unit("us")
+
+    text = text.reset_index(drop=True)
+    if pattern:
+        return pd.DatetimeIndex(attempt(text, pattern))
+    stamps = attempt(text, "ISO8601")
+    for fast in (True, False):
+        # The lenient parser would make a date of almost anything, so it sees only date-like text.
+        rest = text[stamps.isna() & text.notna()]
+        rest = rest[[bool(spelling.DATE.match(cell)) for cell in rest.tolist()]]
+        rest = rest[~rest.str.contains(r"^\d{4}-(?:1[3-9]|[2-9]\d)-")]
+        if rest.empty:
+            break
+        with warnings.catch_warnings(action="ignore"):
+            form = guess_datetime_format(rest.iloc[0]) if fast else None
+            swapped = form is None or re.match(r"%Y.?%d", form)
+            stamps[rest.index] = attempt(rest, "mixed" if swapped else form)
+    return pd.DatetimeIndex(stamps)
+
+
+def _in_zone(
+    table: Table, stamps: pd.DatetimeIndex, series: Integers, name: str
+) -> pd.DatetimeIndex:
+    try:
+        zone = zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f"{option('timezone')}: {quoted(name)} is no zone like Europe/Berlin"
+        ) from None
+    if stamps.tz is not None:
+        return stamps.tz_convert(zone)
+    # In the hour that autumn repeats, summer time lasts until the clock is seen to go back.
+    order = slice(None, None, 1 if stamps[0] <= stamps[-1] else -1)
+    wall = pd.Series(stamps[order])
+    latest = wall.groupby(series[order]).cummax().groupby(series[order]).shift()
+    summer = ~(wall <= latest).to_numpy()[order]
+    local = stamps.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
+    if len(bad := np.flatnonzero(local.isna())):
+        raise ValueError(
+            f"{table.where(bad[0])}: clocks in {name} skip {stamps[bad[0]]}; check {option('timezone')}"
+        )
+    return local
