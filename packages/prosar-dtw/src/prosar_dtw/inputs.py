@@ -1,12 +1,16 @@
 """Turn what users pass into NaN-padded batches, and results back into what they passed."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from prosar_dtw.checks import check_finite
 
 Series = ArrayLike | Tensor | Sequence[ArrayLike] | Sequence[Tensor]
 
@@ -16,13 +20,24 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 def device_of(x: object) -> torch.device | None:
     """The device of a tensor or a list of tensors, and None for anything else."""
+    if type(x) is np.ndarray:
+        return None
     if isinstance(x, list | tuple) and x:
         x = x[0]
     return x.device if isinstance(x, Tensor) else None
 
 
+def is_one_series(x: Any) -> bool:
+    """Whether `x` is (time, channels), as an array or as nested lists."""
+    if isinstance(x, list | tuple):
+        return bool(x) and isinstance(x[0], list | tuple) and all(map(np.isscalar, x[0]))
+    return getattr(x, "ndim", None) == 2
+
+
 def _numbers(x: Any, name: str) -> NDArray[Any]:
     """A float32 or float64 array, of any shape."""
+    if type(x) is np.ndarray and x.dtype in _FLOATS:
+        return x
     if isinstance(x, Tensor):
         x = (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
     try:
@@ -37,11 +52,9 @@ def _numbers(x: Any, name: str) -> NDArray[Any]:
     return np.where(x.mask, np.nan, array) if isinstance(x, np.ma.MaskedArray) else array
 
 
-def _check_shape(shape: Sequence[int], name: str) -> None:
-    if len(shape) != 3:
-        raise ValueError(f"{name} has shape {tuple(shape)}; expected {_EXPECTED}")
-    if 0 in shape:
-        raise ValueError(f"{name} is empty, with shape {tuple(shape)}; expected {_EXPECTED}")
+def _shape_error(shape: Sequence[int], name: str) -> ValueError:
+    problem = "is empty, with" if 0 in shape else "has"
+    return ValueError(f"{name} {problem} shape {tuple(shape)}; expected {_EXPECTED}")
 
 
 def _check_members(members: Sequence[NDArray[Any]] | Sequence[Tensor], name: str) -> None:
@@ -74,10 +87,17 @@ def to_array(x: Any, name: str) -> NDArray[Any]:
     """A C-contiguous float32 or float64 batch, which may share memory with `x`."""
     if type(x) is not np.ndarray or x.dtype not in _FLOATS:
         x = _pad(x, name) if isinstance(x, list | tuple) and x else _numbers(x, name)
-    _check_shape(x.shape, name)
+    if x.ndim != 3 or not x.size:
+        raise _shape_error(x.shape, name)
     # Read-only arrays would make torch warn, and numba compile every kernel again.
     array: NDArray[Any] = x if x.flags.carray else x.copy()
     return array
+
+
+def _floats(x: Tensor, name: str) -> Tensor:
+    if x.is_complex():
+        raise ValueError(f"{name} must hold real numbers, got dtype {x.dtype}")
+    return x if x.is_floating_point() else x.to(torch.float32 if x.is_mps else torch.float64)
 
 
 def to_tensor(x: Any, name: str) -> Tensor:
@@ -86,29 +106,13 @@ def to_tensor(x: Any, name: str) -> Tensor:
     if device is None:
         return torch.from_numpy(to_array(x, name))
     if isinstance(x, Tensor):
-        members = [x]
-    else:
-        members = [torch.as_tensor(member, device=device) for member in x]
-        _check_members(members, name)
-    dtype = max({member.dtype for member in members}, key=lambda d: (d.is_complex, d.itemsize))
-    if dtype.is_complex:
-        raise ValueError(f"{name} must hold real numbers, got dtype {dtype}")
-    if not all(member.is_floating_point() for member in members):
-        dtype = torch.float32 if device.type == "mps" else torch.float64
-    members = [member.to(dtype) for member in members]
-    if isinstance(x, Tensor):
-        _check_shape(x.shape, name)
-        return members[0]
-    return torch.nn.utils.rnn.pad_sequence(members, batch_first=True, padding_value=torch.nan)
-
-
-def refuse_infinite(infinite: NDArray[np.bool_], name: str) -> None:
-    """Raise if any series is flagged in `infinite` (series,)."""
-    if infinite.any():
-        raise ValueError(
-            f"series {infinite.argmax()} of {name} holds an infinite value; "
-            "replace it with NaN to mark it as missing"
-        )
+        if x.ndim != 3 or not x.numel():
+            raise _shape_error(x.shape, name)
+        return _floats(x, name)
+    members = [_floats(torch.as_tensor(member, device=device), name) for member in x]
+    _check_members(members, name)
+    dtype = reduce(torch.promote_types, {member.dtype for member in members})
+    return pad_sequence([m.to(dtype) for m in members], batch_first=True, padding_value=torch.nan)
 
 
 def as_batch(x: Series) -> Tensor:
@@ -130,7 +134,7 @@ def as_batch(x: Series) -> Tensor:
         If `x` has another shape, is empty, or holds anything but finite numbers and NaN.
     """
     batch = to_tensor(x, "x")
-    refuse_infinite(batch.isinf().flatten(1).any(1).numpy(force=True), "x")
+    check_finite(batch, "x")
     return batch
 
 

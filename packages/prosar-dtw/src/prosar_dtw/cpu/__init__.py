@@ -1,77 +1,80 @@
-"""The CPU back end: chooses a numba kernel for each job and spreads it over threads."""
+"""The CPU back end: chooses a numba kernel for each job and spreads it over threads.
 
-from typing import NamedTuple
+Batches are C-contiguous (series, time, channels) arrays, both float32 or both float64.
+"""
 
 import numpy as np
 
 from prosar_dtw.cpu.lanes import LANES, all_pairs
+from prosar_dtw.cpu.precision import doubtful, narrow
 from prosar_dtw.cpu.strips import align
-from prosar_dtw.cpu.survey import LENGTH, PEAK, Array, survey
+from prosar_dtw.cpu.survey import Array, Facts, survey
 from prosar_dtw.cpu.threads import spread
 
 _ALL_PAIRS = np.empty(0, np.int64)
 _NO_PATHS = np.empty((0, 0, 2), np.int64)
-_FEWEST_FOR_LANES = 6  # with fewer series most lanes would idle, and strips are faster
-_STRIP_SLOWDOWN = 3  # work per cell, against the lanes
-
-
-class Batch(NamedTuple):
-    """C-contiguous values (series, time, channels), and what `survey` found in them."""
-
-    values: Array
-    facts: Array
-    plain: bool
-
-
-def prepare(values: Array) -> Batch:
-    facts = np.empty((len(values), 3))
-    return Batch(values, facts, survey(values, facts))
+_FEWEST_FOR_LANES = 8  # with fewer series most lanes would idle, and strips are faster
+_STRIP_SLOWDOWN = 2  # time per cell, against the lanes
+_SMALL_WORK = 3e5  # planning a job of this size would take about as long as doing it
 
 
 def _work(x: Array, y: Array, band: int) -> int:
+    """The work in one pair, in the unit of `spread`."""
     (_, n, channels), m = x.shape, y.shape[1]
     return n * min(m, 2 * band + abs(n - m) + LANES) * (channels + 2)
 
 
-def _align(x: Batch, y: Batch, band: int, pairs: Array, count: int, paths: Array) -> Array:
-    out = np.empty(count, x.values.dtype)
-    work = count * _work(x.values, y.values, band) * _STRIP_SLOWDOWN
-    spread(align, count, work, x.values, x.facts, y.values, y.facts, band, pairs, out, paths)
+def _in_strips(x: Array, y: Array, band: int, pairs: Array, paths: Array = _NO_PATHS) -> Array:
+    out = np.empty((1, len(pairs)), x.dtype)
+    work = len(pairs) * _work(x, y, band) * _STRIP_SLOWDOWN
+    spread(align, len(pairs), work, x, y, band, pairs, out, paths)
+    return out.ravel()
+
+
+def _in_lanes(x: Array, x_facts: Facts, y: Array, y_facts: Facts, band: int) -> Array:
+    if len(x) > len(y):  # the larger batch fills the lanes better
+        return _in_lanes(y, y_facts, x, x_facts, band).T
+    out = np.empty((len(x), len(y)), np.float32)
+    order = y_facts.lengths.argsort(kind="stable")
+    gaps = bool(x_facts.gaps.any() or y_facts.gaps.any())
+    count = len(x) * -(-len(y) // LANES)
+    inputs = (x, x_facts.lengths, y, y_facts.lengths, order, gaps, band)
+    spread(all_pairs, count, count * LANES * _work(x, y, band), *inputs, out)
     return out
 
 
-def _across_lanes(x: Batch, y: Batch, band: int) -> Array:
-    """The flat table of distances, with NaN for those that need the input's own precision."""
-    strides = (len(y.values), 1)
-    if len(x.values) > len(y.values):  # the larger batch fills the lanes better
-        x, y, strides = y, x, (1, len(y.values))
-    out = np.empty(len(x.values) * len(y.values), x.values.dtype)
-    order = y.facts[:, LENGTH].argsort(kind="stable")
-    # Subtracting a centre would round float32 values, whose differences are already exact.
-    start = x.values[0, 0]
-    centre = np.where(start == start, start, 0) if start.itemsize > 4 else np.zeros_like(start)
-    peak = max(x.facts[:, PEAK].max(), y.facts[:, PEAK].max())
-    count = len(x.values) * -(-len(order) // LANES)
-    work = count * LANES * _work(x.values, y.values, band)
-    inputs = (x.values, x.facts, y.values, y.facts, band, order, centre, peak)
-    spread(all_pairs, count, work, *inputs, out, strides)
-    return out
+def is_plain(x: Array) -> bool:
+    """Whether every series is finite, not empty and free of gaps, so needs no further check."""
+    facts = survey(x)
+    return bool(facts.lengths.all() and not facts.gaps.any())
 
 
-def distances(x: Batch, y: Batch, band: int) -> Array:
+def small_plain_distances(x: Array, y: Array, band: int) -> Array | None:
+    """`distances` in a single kernel call, or None unless the job is small and plain."""
+    rows, steps, channels = x.shape
+    columns, length, _ = y.shape
+    if rows * columns * steps * length * (channels + 2) > _SMALL_WORK or rows * columns > LANES:
+        return None
+    out = np.empty((rows, columns), x.dtype)
+    return out if align(0, rows * columns, x, y, band, _ALL_PAIRS, out, _NO_PATHS) else None
+
+
+def distances(x: Array, y: Array, band: int) -> Array:
     """The (len(x), len(y)) table of distances."""
-    rows, columns = len(x.values), len(y.values)
-    if rows < _FEWEST_FOR_LANES and columns < _FEWEST_FOR_LANES:
-        return _align(x, y, band, _ALL_PAIRS, rows * columns, _NO_PATHS).reshape(rows, columns)
-    out = _across_lanes(x, y, band)
-    (doubtful,) = np.isnan(out).nonzero()
-    if len(doubtful):
-        out[doubtful] = _align(x, y, band, doubtful, len(doubtful), _NO_PATHS)
-    return out.reshape(rows, columns)
+    x32, y32 = narrow(x, y)
+    x_facts, y_facts = survey(x32), survey(y32)
+    if max(len(x), len(y)) < _FEWEST_FOR_LANES:
+        rough = _in_strips(x32, y32, band, np.arange(len(x) * len(y))).reshape(len(x), len(y))
+    else:
+        rough = _in_lanes(x32, x_facts, y32, y_facts, band)
+    out = np.ascontiguousarray(rough, x.dtype)
+    pairs = doubtful(out, x, y, x_facts.peaks, y_facts.peaks)
+    if len(pairs):
+        out.flat[pairs] = _in_strips(x, y, band, pairs)
+    return out
 
 
-def paths(x: Batch, y: Batch, band: int, partner: Array) -> tuple[Array, Array]:
+def paths(x: Array, y: Array, band: int, partner: Array) -> tuple[Array, Array]:
     """The distance and the padded path from each `x[i]` to `y[partner[i]]`."""
-    count, steps, _ = x.values.shape
-    out = np.empty((count, steps + y.values.shape[1] - 1, 2), np.int64)
-    return _align(x, y, band, np.arange(count) * len(y.values) + partner, count, out), out
+    out = np.empty((len(x), x.shape[1] + y.shape[1] - 1, 2), np.int64)
+    return _in_strips(x, y, band, np.arange(len(x)) * len(y) + partner, out), out

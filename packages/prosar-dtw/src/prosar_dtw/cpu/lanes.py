@@ -5,17 +5,31 @@ loaded serves four cells.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from prosar_dtw.cpu import simd
 from prosar_dtw.cpu.jit import helper, kernel
-from prosar_dtw.cpu.survey import GAPS, LENGTH, PEAK, Array, reach, scale_for
+from prosar_dtw.cpu.survey import Array, reach
 
 LANES = 16
 _VECTOR_BYTES = 4 * LANES
-_TOLERANCE = 1e-4  # the share of a distance that rounding the input to float32 may reach
-_UNDERFLOW = 2.0**-40  # scaled distances below this may have lost their squares
+
+
+@helper
+def _add_channel(costs: Any, x: Array, at: Any, channel: int, y: Any, gaps: bool) -> Any:
+    """Add one channel's squared differences to the costs of the four rows that start `at`."""
+    a, b = simd.broadcast(x, at[0] + channel, y) - y, simd.broadcast(x, at[1] + channel, y) - y
+    c, d = simd.broadcast(x, at[2] + channel, y) - y, simd.broadcast(x, at[3] + channel, y) - y
+    if gaps:
+        a, b, c, d = simd.known(a), simd.known(b), simd.known(c), simd.known(d)
+    return (
+        simd.add_square(costs[0], a),
+        simd.add_square(costs[1], b),
+        simd.add_square(costs[2], c),
+        simd.add_square(costs[3], d),
+    )
 
 
 @helper
@@ -38,26 +52,32 @@ def _sweep(
 
     for top in range(0, n, 4):
         rows = n - top
-        at0 = top * channels
-        at1 = at0 + channels * (rows > 1)
-        at2 = at1 + channels * (rows > 2)
-        at3 = at2 + channels * (rows > 3)
+        at = (
+            top * channels,
+            (top + (rows > 1)) * channels,
+            (top + 2 * (rows > 2)) * channels,
+            (top + 3 * (rows > 3)) * channels,
+        )
         first = top - below if top > below else 0
         diagonal = simd.load(row, first * LANES, zero)
         simd.store(row, first * LANES, infinity)
         left0 = left1 = left2 = left3 = infinity
         for j in range(first, top + 4 + above if top + 4 + above < m else m):
-            y = simd.load(group, j * channels * LANES, zero)
-            cost0 = simd.add_square(zero, simd.broadcast(x, at0, zero) - y, gaps)
-            cost1 = simd.add_square(zero, simd.broadcast(x, at1, zero) - y, gaps)
-            cost2 = simd.add_square(zero, simd.broadcast(x, at2, zero) - y, gaps)
-            cost3 = simd.add_square(zero, simd.broadcast(x, at3, zero) - y, gaps)
-            for c in range(1, channels):
-                y = simd.load(group, (j * channels + c) * LANES, zero)
-                cost0 = simd.add_square(cost0, simd.broadcast(x, at0 + c, zero) - y, gaps)
-                cost1 = simd.add_square(cost1, simd.broadcast(x, at1 + c, zero) - y, gaps)
-                cost2 = simd.add_square(cost2, simd.broadcast(x, at2 + c, zero) - y, gaps)
-                cost3 = simd.add_square(cost3, simd.broadcast(x, at3 + c, zero) - y, gaps)
+            # The same sum three times over, so that each is compiled for its own case.
+            costs, column = (zero, zero, zero, zero), j * channels * LANES
+            if gaps:
+                for c in range(channels):
+                    y = simd.load(group, column + c * LANES, zero)
+                    costs = _add_channel(costs, x, at, c, y, gaps)
+            elif channels == 1:
+                costs = _add_channel(
+                    costs, x, at, channels - 1, simd.load(group, column, zero), gaps
+                )
+            else:
+                for c in range(channels):
+                    y = simd.load(group, column + c * LANES, zero)
+                    costs = _add_channel(costs, x, at, c, y, gaps)
+            cost0, cost1, cost2, cost3 = costs
             if j - top > all_above or j - top - 3 < -all_below:
                 low, high = simd.load(limits, 0, zero), simd.load(limits, LANES, zero)
                 offset = simd.full(j - top, zero)
@@ -76,72 +96,41 @@ def _sweep(
             simd.store(row, (j + 1) * LANES, cell3)
 
 
-@helper
-def _narrow(
-    series: Array, length: int, centre: Array, scale: float, out: Array, at: int, stride: int
-) -> float:
-    """Write a series centred, scaled and in float32, and return the largest magnitude written."""
-    peak = 0.0
-    for step in range(length):
-        for channel in range(series.shape[1]):
-            value = series[step, channel] * scale - centre[channel] * scale
-            simd.store(out, at, np.float32(value))
-            at += stride
-            peak = abs(value) if abs(value) > peak else peak
-    return peak
-
-
 @kernel
 def all_pairs(
     start: int,
     stop: int,
     x: Array,
-    x_facts: Array,
+    x_lengths: Array,
     y: Array,
-    y_facts: Array,
-    band: int,
+    y_lengths: Array,
     order: Array,
-    centre: Array,
-    peak: float,
+    gaps: bool,
+    band: int,
     out: Array,
-    strides: tuple[int, int],
 ) -> None:
-    """Fill the distances of items `start` to `stop`, with NaN where float32 cannot be trusted.
+    """Fill the part of `out` (len(x), len(y)) that items `start` to `stop` cover.
 
-    Item `g * len(x) + a` is series `a` of `x` against group `g` of `y`. Groups are consecutive
-    in `order`, which sorts `y` by length. `peak` is the largest magnitude of both batches.
+    Item `g * len(x) + a` is series `a` of `x` against group `g` of `y`. A group is `LANES`
+    series that are consecutive in `order`, which sorts `y` by length.
     """
-    count, steps, channels = x.shape
-    scale = scale_for(peak)
-    rounding = 2.0**-24 / _TOLERANCE if x.itemsize > 4 else 0.0
-    # Each series of x is narrowed once, into the slot of the first item that uses it.
-    slots = count if count < stop - start else stop - start
-    narrow_x = np.empty((slots, steps * channels), np.float32)
-    group = np.zeros((y.shape[1] * channels, LANES), np.float32)
-    row = np.empty((y.shape[1] + 1, LANES), np.float32)
-    limits = np.empty((2, LANES), np.float32)
-    peaks = np.empty((1, LANES + slots), np.float32)[0]
-    lengths = np.empty((1, LANES), np.intp)[0]
-    group_gaps = False
+    count, (_, steps, channels) = len(x), y.shape
+    group = np.empty((steps * channels, LANES), x.dtype)
+    row = np.empty((steps + 1, LANES), x.dtype)
+    limits = np.empty((2, LANES), x.dtype)
+    members = np.empty((2, LANES), order.dtype)
+    indices, lengths = members[0], members[1]
 
     for item in range(start, stop):
-        first, a, slot = item // count * LANES, item % count, (item - start) % count
-        members = LANES if first + LANES < len(y) else len(y) - first
+        first, a = item // count * LANES, item % count
         if item == start or a == 0:
-            group_gaps = False
-            for lane in range(LANES):
-                b = order[first + (lane if lane < members else members - 1)]
-                lengths[lane] = y_facts[b, LENGTH]
-                group_gaps |= y_facts[b, GAPS] > 0
-                peaks[lane] = _narrow(y[b], lengths[lane], centre, scale, group, lane, LANES)
-        n = int(x_facts[a, LENGTH])
-        series = narrow_x[slot].reshape((steps, channels))
-        if item - start < count:
-            peaks[LANES + slot] = _narrow(x[a], n, centre, scale, series, 0, 1)
-        _sweep(series, n, group, limits, lengths, band, group_gaps or x_facts[a, GAPS] > 0, row)
-        for lane in range(members):
-            distance = math.sqrt(row[lengths[lane], lane])
-            error = rounding * (peaks[lane] + peaks[LANES + slot])
-            trusted = distance > _UNDERFLOW + error * math.sqrt((n + lengths[lane]) * channels)
-            at = a * strides[0] + order[first + lane] * strides[1]
-            out[at] = distance / scale if trusted else np.nan
+            for lane in range(LANES):  # spare lanes repeat the last series
+                indices[lane] = order[first + lane if first + lane < len(y) else len(y) - 1]
+                lengths[lane] = y_lengths[indices[lane]]
+            for at in range(lengths[LANES - 1] * channels):
+                for lane in range(LANES):
+                    source = indices[lane] * steps * channels + at
+                    simd.store(group, at * LANES + lane, simd.element(y, source))
+        _sweep(x[a], x_lengths[a], group, limits, lengths, band, gaps, row)
+        for lane in range(LANES):
+            out[a, indices[lane]] = math.sqrt(row[lengths[lane], lane])

@@ -87,6 +87,15 @@ def store(_, array, offset, value):
 
 
 @intrinsic
+def element(_, array, offset):
+    def generate(context, builder, signature, args):
+        scalar = context.get_value_type(array.dtype)
+        return builder.load(_pointer(context, builder, signature, args, scalar))
+
+    return array.dtype(array, types.intp), generate
+
+
+@intrinsic
 def broadcast(_, array, offset, like):
     """One element of an array in every lane."""
 
@@ -141,20 +150,26 @@ def maximum(_, a, b):
 
 
 @intrinsic
-def add_square(_, total, value, skip_nan):
-    """`total + value ** 2`, with NaN counting as zero if `skip_nan`."""
+def add_square(_, total, value):
+    """`total + value ** 2`, fused where the processor can."""
 
     def generate(_, builder, __, args):
-        total_, value_, skip = args
-        vector = total_.type
-        known = builder.select(builder.fcmp_ordered("ord", value_, value_), value_, vector(None))
-        value_ = builder.select(skip, known, value_)
         name = f"llvm.fmuladd.v{total.lanes}f{total.dtype.bitwidth}"
-        function = ir.FunctionType(vector, [vector] * 3)
+        function = ir.FunctionType(args[0].type, [args[0].type] * 3)
         fused = cgutils.get_or_insert_function(builder.module, function, name)
-        return builder.call(fused, [value_, value_, total_])
+        return builder.call(fused, [args[1], args[1], args[0]])
 
-    return total(total, value, types.boolean), generate
+    return total(total, value), generate
+
+
+@intrinsic
+def known(_, vector):
+    """Zero in place of NaN."""
+
+    def generate(_, builder, __, args):
+        return builder.select(builder.fcmp_ordered("ord", *args, *args), *args, args[0].type(None))
+
+    return vector(vector), generate
 
 
 @intrinsic

@@ -11,7 +11,7 @@ import numpy as np
 
 from prosar_dtw.cpu import simd
 from prosar_dtw.cpu.jit import helper, kernel
-from prosar_dtw.cpu.survey import GAPS, LENGTH, PEAK, Array, reach, scale_for
+from prosar_dtw.cpu.survey import Array, describe, reach
 
 STRIP_BYTES = 128
 MOVES_BYTES = 1 << 24  # a path that needs more is traced a block of strips at a time
@@ -53,12 +53,17 @@ def _sweep(
     diagonal = simd.shift_in(left, simd.broadcast(row, height + first - 1, zero))
     for step in range(first, stop):
         at = m + height - 1 - step
-        difference = simd.load(strip, 0, zero) - simd.load(columns, at, zero)
-        cost = simd.add_square(zero, difference, gaps)
-        for channel in range(1, channels):
-            at += stride
-            difference = simd.load(strip, channel * height, zero) - simd.load(columns, at, zero)
-            cost = simd.add_square(cost, difference, gaps)
+        cost = zero
+        if channels == 1 and not gaps:
+            cost = simd.add_square(cost, simd.load(strip, 0, zero) - simd.load(columns, at, zero))
+        else:
+            for c in range(channels):
+                difference = simd.load(strip, c * height, zero) - simd.load(columns, at, zero)
+                at += stride
+                if gaps:
+                    cost = simd.add_square(cost, simd.known(difference))
+                else:
+                    cost = simd.add_square(cost, difference)
         low, high = step - top - above, step - top + below
         if low > 0 or high < 2 * height:
             cost = simd.infinite_outside(cost, lag, simd.full(low, zero), simd.full(high, zero))
@@ -96,41 +101,46 @@ def align(
     start: int,
     stop: int,
     x: Array,
-    x_facts: Array,
     y: Array,
-    y_facts: Array,
     band: int,
     pairs: Array,
     distances: Array,
     paths: Array,
-) -> None:
+) -> bool:
     """Fill `distances[start:stop]`, and the same `paths` unless that is empty.
 
     `pairs` holds flat indices into the (len(x), len(y)) table; if it is empty, all in order.
+    Returns whether every series that it met was finite, not empty and free of gaps.
     """
     height = simd.width(simd.zeros(x, STRIP_BYTES))
     channels, trace = x.shape[2], len(paths) > 0
     span = y.shape[1] + 2 * height
     strips = (x.shape[1] + height - 1) // height
-    block = max(MOVES_BYTES // (8 * span), int(math.sqrt(strips))) if trace else strips
-    block = block if block < strips else strips
+    block = strips
+    if trace and 8 * span * strips > MOVES_BYTES:
+        block = int(math.sqrt(strips))
     strip = np.empty((channels, height), x.dtype)
     columns = np.empty((channels, (span + 31) // 32 * 32 + 16), x.dtype)  # spread over cache sets
     rows = np.empty((1 + (strips + block - 1) // block, span), x.dtype)  # one above each block
     moves = np.empty((block * trace, 2 * span), np.uint32)
     row = rows[-1]
+    plain = True
 
     for item in range(start, stop):
         pair = pairs[item] if len(pairs) else item
         a, b = pair // len(y), pair % len(y)
-        n, m = int(x_facts[a, LENGTH]), int(y_facts[b, LENGTH])
+        n, x_gaps, x_peak = describe(x, a)
+        m, y_gaps, y_peak = describe(y, b)
+        gaps = x_gaps or y_gaps
+        plain &= n > 0 and m > 0 and not gaps
         if n == 0 or m == 0:
-            distances[item] = np.inf
+            simd.store(distances, item, x.dtype.type(np.inf))
             if trace:
                 _finish(paths[item], paths.shape[1])
             continue
-        gaps = x_facts[a, GAPS] + y_facts[b, GAPS] > 0
-        scale = scale_for(max(x_facts[a, PEAK], y_facts[b, PEAK]))
+        # A power of two that brings the peak near 2**30: squares neither overflow nor vanish.
+        exponent = 30 - math.frexp(x_peak if x_peak > y_peak else y_peak)[1]
+        scale = math.ldexp(1.0, exponent if exponent < 1000 else 1000)
         _reverse_into(columns, y[b], m, scale, height)
         for k in range(span):
             row[k] = 0 if k == height - 1 else np.inf
@@ -149,7 +159,7 @@ def align(
                 slot = (top - base) // height * 2 * span if trace and top >= base else -1
                 total = _sweep(x[a], scale, strip, columns, row, top, n, m, band, gaps, moves, slot)
             if i == n - 1:
-                distances[item] = math.sqrt(total) / scale
+                simd.store(distances, item, x.dtype.type(math.sqrt(total) / scale))
             if not trace:
                 break
             while i >= base:
@@ -169,3 +179,4 @@ def align(
                     row[k] = rows[resume // block_rows, k]
         if trace:
             _finish(paths[item], position)
+    return plain

@@ -23,7 +23,7 @@ if hasattr(os, "register_at_fork"):  # a forked child inherits the pool without 
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def spread(kernel: Callable[..., None], count: int, work: float, *arguments: Any) -> None:
+def spread(kernel: Callable[..., object], count: int, work: float, *arguments: Any) -> None:
     """Call `kernel(start, stop, *arguments)` on chunks that together cover `range(count)`."""
     if work < 2 * _WORK_PER_THREAD:
         kernel(0, count, *arguments)
