@@ -10,6 +10,7 @@ from prosar_eval.data import (
     Dataset,
     DatasetUnavailable,
     Demo,
+    MissingColumnError,
     ReadOptions,
     Source,
     calendar,
@@ -19,6 +20,18 @@ from prosar_eval.data import (
     make_demo,
     read,
 )
+from prosar_eval.protocols.classification import evaluate_classification, nearest_neighbour_baseline
+from prosar_eval.protocols.forecasting import evaluate_forecasting, forecasting_baselines
+from prosar_eval.protocols.paper import published
+from prosar_eval.protocols.problem import ForecastingProblem, forecasting_problem
+from prosar_eval.protocols.results import Result
+from prosar_eval.tasks.anomalies import AnomalyDetector, Interval, anomaly_metrics, top_intervals
+from prosar_eval.tasks.classification.classifier import Classifier
+from prosar_eval.tasks.encoders import Encoder, encoder_input
+from prosar_eval.tasks.forecasting.forecaster import Forecast, Forecaster
+from prosar_eval.tasks.forecasting.scoring import Errors
+from prosar_eval.tasks.similarity import Hit, search
+from prosar_eval.tasks.windowing import Windows, windows
 
 __version__ = "0.1.0"
 
@@ -28,16 +41,39 @@ __all__ = [
     "NINE",
     "UCR",
     "UEA",
+    "AnomalyDetector",
     "Benchmark",
+    "Classifier",
     "Dataset",
     "DatasetUnavailable",
     "Demo",
+    "Encoder",
+    "Errors",
+    "Forecast",
+    "Forecaster",
+    "ForecastingProblem",
+    "Hit",
+    "Interval",
+    "MissingColumnError",
     "ReadOptions",
+    "Result",
     "Source",
+    "Windows",
+    "anomaly_metrics",
     "calendar",
+    "encoder_input",
+    "evaluate_classification",
+    "evaluate_forecasting",
     "fetch",
+    "forecasting_baselines",
+    "forecasting_problem",
     "load",
     "locate",
     "make_demo",
+    "nearest_neighbour_baseline",
+    "published",
     "read",
+    "search",
+    "top_intervals",
+    "windows",
 ]

@@ -1,0 +1,1 @@
+"""The benchmark protocols: the same probes and controls for any encoder."""

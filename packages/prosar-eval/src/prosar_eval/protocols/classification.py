@@ -1,0 +1,155 @@
+"""The classification protocol, for the probe, the product's head and the DTW baseline."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from prosar_eval.data import Dataset, Source
+from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
+from prosar_eval.protocols.svm import FOLDS, fit_svm, stratified_folds
+from prosar_eval.tasks.arrays import Array, Scaling, chunks, rank_in_class, stratified
+from prosar_eval.tasks.classification.head import Embedded, KernelHead
+from prosar_eval.tasks.encoders import Encoder
+
+_DTW_BUDGET = 1e12
+"""The most cells times channels that `1nn-dtw` computes."""
+_DTW_MIN_STEPS = 32
+
+
+class _Trial:
+    """Which training series to learn from, and which series to score, in each round."""
+
+    def __init__(self, source: Source, split: Split, labels_per_class: int | None) -> None:
+        scored = source.test if split == "test" else source.train
+        if source.train.labels is None or (scored is not None and scored.labels is None):
+            raise ValueError(f"{source.name} has no class labels: name its label column")
+        if scored is None or scored.labels is None:
+            raise ValueError(
+                f"{source.name} has no test split: give a folder with <Name>_TRAIN and "
+                "<Name>_TEST files, or score the validation split"
+            )
+        if labels_per_class is not None and labels_per_class < 1:
+            raise ValueError(f"labels_per_class must be at least 1, got {labels_per_class}")
+        self.classes, self.codes = np.unique(source.train.labels, return_inverse=True)
+        if len(self.classes) < 2:
+            raise ValueError(f"{source.name} has one class only: label at least two")
+        self.scored: Dataset = scored
+        self.truth: Array = scored.labels
+        self.rounds = [
+            (self._labelled(train, labels_per_class), held) for train, held in self._folds(split)
+        ]
+
+    def _folds(self, split: Split) -> list[tuple[Array, Array]]:
+        if split == "test":
+            return [(np.arange(len(self.codes)), np.arange(len(self.truth)))]
+        largest = np.bincount(self.codes).max()
+        if largest < 2:
+            raise ValueError("cross-validation needs two series of a class: label more series")
+        return stratified_folds(self.codes, min(FOLDS, largest))
+
+    def _labelled(self, train: Array, per_class: int | None) -> Array:
+        """The same draw for every method and seed, so that they can be compared."""
+        if per_class is None:
+            return train
+        shuffled = np.random.default_rng(0).permutation(train)
+        return np.sort(shuffled[rank_in_class(self.codes[shuffled]) < per_class])
+
+    def accuracy(self, classify: Callable[[Array, Array], Array]) -> float:
+        hits = [
+            self.classes[classify(train, held)] == self.truth[held] for train, held in self.rounds
+        ]
+        return float(np.concatenate(hits).mean())
+
+
+def evaluate_classification(
+    source: Source,
+    encoder: Encoder,
+    *,
+    methods: Sequence[str] = DEFAULT_METHODS,
+    seed: int | None = None,
+    split: Split = "test",
+    labels_per_class: int | None = None,
+) -> list[Result]:
+    """The accuracy of each method.
+
+    Parameters
+    ----------
+    encoder : frozen, and fitted on `source.train` only
+    methods : "probe" is an RBF-SVM on `encoder.transform` and "prosar" is the product's
+        classifier. "untrained-probe" and "untrained" are the same two under the controls' names.
+    seed : recorded in the results; nothing here depends on it
+    split : "validation" cross-validates on the training split and never reads the test split
+    labels_per_class : learn from only this many series of each class
+    """
+    check_request(split, methods)
+    trial = _Trial(source, split, labels_per_class)
+    known = Embedded.of(encoder, source.train)
+    scored = Embedded.of(encoder, trial.scored) if split == "test" else known
+
+    def probe(train: Array, held: Array) -> Array:
+        return fit_svm(known.vectors[train], trial.codes[train]).predict(scored.vectors[held])
+
+    def head(train: Array, held: Array) -> Array:
+        fitted = KernelHead.fit(encoder, known[train], trial.codes[train], len(trial.classes))
+        predicted: Array = fitted.probabilities(encoder, scored[held]).argmax(axis=1)
+        return predicted
+
+    accuracies = {name: trial.accuracy(probe if name in PROBES else head) for name in methods}
+    return [
+        Result(source.name, None, name, seed, None, "accuracy", accuracy)
+        for name, accuracy in accuracies.items()
+    ]
+
+
+def nearest_neighbour_baseline(
+    source: Source,
+    distance: Callable[[Any, Any], Any],
+    *,
+    split: Split = "test",
+    labels_per_class: int | None = None,
+) -> list[Result]:
+    """The accuracy of `1nn-dtw`: the label of the nearest standardised training series.
+
+    `distance(x, y)` returns all pairs, as `prosar_dtw.pairwise_distance` does. Where that would
+    take more than 1e12 cells times channels, series are first averaged over blocks of steps, down
+    to 32 steps at the least, and if that is not enough a stratified sample of the training series
+    stands in for them all.
+    """
+    check_request(split)
+    trial = _Trial(source, split, labels_per_class)
+    scaling = Scaling.of(source.train.values)
+    pairs = sum(len(train) * len(held) for train, held in trial.rounds)
+    steps = np.sqrt(source.train.lengths.mean() * trial.scored.lengths.mean())
+    excess = pairs * steps**2 * source.train.values.shape[2] / _DTW_BUDGET
+    block = int(max(1, min(np.ceil(np.sqrt(excess)), steps // _DTW_MIN_STEPS)))
+    share = min(1.0, block**2 / excess)
+    known = _coarsen(scaling.apply(source.train.values), block)
+    scored = trial.scored
+    if source.train.columns and scored.columns:
+        scored = scored.select(source.train.columns)
+    queries = _coarsen(scaling.apply(scored.values), block) if split == "test" else known
+
+    def classify(train: Array, held: Array) -> Array:
+        limit = max(len(trial.classes), int(share * len(train)))
+        train = train[stratified(trial.codes[train], limit)]
+        neighbours = known[train]
+        nearest = [
+            np.asarray(distance(queries[held[part]], neighbours)).argmin(axis=1)
+            for part in chunks(len(held), len(train))
+        ]
+        labels: Array = trial.codes[train[np.concatenate(nearest)]]
+        return labels
+
+    return [Result(source.name, None, "1nn-dtw", None, None, "accuracy", trial.accuracy(classify))]
+
+
+def _coarsen(values: Array, block: int) -> Array:
+    """The mean of each `block` steps, leaving out NaN."""
+    if block == 1:
+        return values
+    starts = np.arange(0, values.shape[1], block)
+    counts = np.add.reduceat(np.isfinite(values), starts, axis=1, dtype=np.float32)
+    sums = np.add.reduceat(np.nan_to_num(values), starts, axis=1)
+    means: Array = sums / np.where(counts, counts, np.nan)
+    return means

@@ -1,0 +1,1 @@
+"""What users do with an encoder: forecast, classify, find anomalies, search."""

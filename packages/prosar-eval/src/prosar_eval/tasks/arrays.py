@@ -1,0 +1,81 @@
+"""Array types and the small numerical steps that several tasks share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_CHUNK_CELLS = 1 << 21
+
+
+def chunks(count: int, cells_each: int) -> Iterator[slice]:
+    """Cut `count` rows into slices of a few megabytes, so that no temporary grows with the data."""
+    size = max(1, _CHUNK_CELLS // max(1, cells_each))
+    for start in range(0, count, size):
+        yield slice(start, min(start + size, count))
+
+
+def subsample(count: int, limit: int) -> Array:
+    """At most `limit` sorted indices below `count`, the same on every call."""
+    if count <= limit:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, limit, replace=False))
+
+
+def stratified(codes: Array, limit: int) -> Array:
+    """At most `limit` sorted indices that keep the classes' shares, and each class if it can."""
+    order = np.random.default_rng(0).permutation(len(codes))
+    position = rank_in_class(codes[order]) / np.bincount(codes)[codes[order]]
+    return np.sort(order[np.argsort(position, kind="stable")[:limit]])
+
+
+def rank_in_class(codes: Array) -> Array:
+    """For each member, how many of its class come before it."""
+    order = np.argsort(codes, kind="stable")
+    rank = np.empty(len(codes), dtype=np.int64)
+    rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return rank
+
+
+def squared_distances(a: Array, b: Array) -> Array:
+    """Squared Euclidean distances between rows, (len(a), len(b)), by one matrix product."""
+    distances: Array = a @ b.T
+    distances *= -2
+    distances += np.einsum("ij,ij->i", a, a)[:, None]
+    distances += np.einsum("ij,ij->i", b, b)
+    np.maximum(distances, 0, out=distances)
+    return distances
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The mean and spread of each entry of the last axis. A constant entry has a spread of 1."""
+
+    mean: Array
+    spread: Array
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        """Measure `values` over all axes but the last, leaving out NaN."""
+        rows = values.reshape(-1, values.shape[-1])
+        parts = list(chunks(*rows.shape))
+        count = np.maximum(sum(np.isfinite(rows[part]).sum(axis=0) for part in parts), 1)
+        mean = sum(np.nansum(rows[part], axis=0, dtype=np.float64) for part in parts) / count
+        spread = np.sqrt(sum(np.nansum((rows[part] - mean) ** 2, axis=0) for part in parts) / count)
+        rounding = 8 * np.finfo(np.result_type(values, np.float32)).eps * np.abs(mean)
+        return cls(mean, np.where(spread > rounding, spread, 1.0))
+
+    def apply(self, values: Array) -> Array:
+        """Standardise `values`, as float32."""
+        scaled = np.empty(values.shape, dtype=np.float32)
+        for part in chunks(len(values), values[:1].size):
+            scaled[part] = (values[part] - self.mean) / self.spread
+        return scaled
+
+    def undo(self, scaled: Array) -> Array:
+        restored: Array = scaled * self.spread + self.mean
+        return restored

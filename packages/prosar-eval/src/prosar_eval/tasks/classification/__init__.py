@@ -1,0 +1,1 @@
+"""The kernel ridge classifier and its parts."""

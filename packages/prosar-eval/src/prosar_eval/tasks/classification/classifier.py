@@ -1,0 +1,95 @@
+"""The scikit-learn classifier on top of an encoder."""
+
+import copy
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from prosar_eval.data import read
+from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.classification import storage
+from prosar_eval.tasks.classification.head import Embedded, KernelHead
+from prosar_eval.tasks.encoders import Encoder, encoder_channels, fitted_encoder, like_fitted
+
+MAX_CLASSES = 1000
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Label whole series, from as little as one example a class.
+
+    Parameters
+    ----------
+    model : an encoder. A fitted one stays frozen, also through `sklearn.base.clone`. Of an
+        unfitted one, `fit` pretrains a copy on the series that it is given.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of `predict_proba`'s columns
+    model_ : the encoder in use
+    """
+
+    def __init__(self, model: Encoder) -> None:
+        self.model = model
+
+    def __sklearn_clone__(self) -> Self:
+        # A shallow copy shares the weights, while `set_params` cannot reach the original.
+        return type(self)(copy.copy(self.model))
+
+    def fit(self, x: Any, y: Any = None) -> Self:
+        """Learn from `x`, anything that `read` accepts. `y` defaults to its own labels."""
+        data = read(x)
+        codes, classes = _encode_labels(data.labels if y is None else y, len(data))
+        self.model_ = fitted_encoder(self.model, data)
+        data = encoder_channels(self.model_, data)
+        self.classes_, self.columns_ = classes, data.columns
+        self.head_ = KernelHead.fit(
+            self.model_, Embedded.of(self.model_, data), codes, len(classes)
+        )
+        return self
+
+    def predict_proba(self, x: Any) -> Array:
+        """(series, classes), calibrated on leave-one-out scores."""
+        check_is_fitted(self)
+        unknown = Embedded.of(self.model_, like_fitted(x, self.columns_))
+        return self.head_.probabilities(self.model_, unknown)
+
+    def predict(self, x: Any) -> Array:
+        """(series,) labels, of the type that `fit` was given."""
+        best = self.predict_proba(x).argmax(axis=1)
+        labels: Array = self.classes_[best]
+        return labels
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, without pickle. The model is not in it, but some training series are."""
+        check_is_fitted(self)
+        storage.save(Path(path), self.head_, self.classes_, self.columns_)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], model: Encoder) -> Self:
+        """Read what `save` wrote. `model` must be the encoder that it was fitted with."""
+        classifier = cls(model)
+        classifier.head_, classifier.classes_, classifier.columns_ = storage.load(Path(path), model)
+        classifier.model_ = model
+        return classifier
+
+
+def _encode_labels(y: Any, series: int) -> tuple[Array, Array]:
+    if y is None:
+        raise ValueError("the data has no labels: name its label column, or pass y")
+    labels = np.asarray(y)
+    if labels.shape != (series,):
+        raise ValueError(f"expected one label for each of {series} series, got {labels.shape}")
+    codes, classes = pd.factorize(labels, sort=True)
+    if (codes < 0).any():
+        raise ValueError(f"series {np.argmin(codes)} has no label: label it or leave it out")
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise ValueError(
+            f"the labels name {len(classes)} class(es) and there must be 2 to {MAX_CLASSES}: "
+            "check the label column"
+        )
+    return codes, np.asarray(classes, dtype=labels.dtype)

@@ -1,0 +1,152 @@
+"""What the tasks ask of an encoder, and how data reaches it."""
+
+from typing import Any, Protocol, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from prosar_eval.data import Dataset, read
+from prosar_eval.tasks.arrays import Array
+
+CONTEXT = 200
+"""The rows before a step that its causal embedding may see."""
+
+_TILE_STEPS = 4096
+_TILES_KEPT = 64
+
+
+class Encoder(Protocol):
+    """Anything that embeds (series, time, channels) arrays, given in the data's own units.
+
+    The tasks also honour these optional attributes: ``feature_names_in_`` (channels are matched
+    by name), ``covariates`` (if not 0, the seven calendar inputs are appended to the channels),
+    ``window_`` (the steps in one training instance) and ``distance(x, y)`` (a second kernel for
+    the classifier).
+    """
+
+    def transform(self, x: Any, /) -> Any:
+        """One vector a series: (series, D)."""
+
+    def encode(self, x: Any, /, *, causal: bool) -> Any:
+        """One vector a step: (series, time, D). If `causal`, step t sees rows t-200 to t only."""
+
+
+def encoder_channels(encoder: object, data: Any) -> Dataset:
+    """Read `data` and keep the channels that the encoder was fitted on, in its order."""
+    names = getattr(encoder, "feature_names_in_", None)
+    return like_fitted(data, None if names is None else tuple(map(str, names)))
+
+
+def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
+    """Read `data` with its channels in the order of `columns`, if both have names."""
+    dataset = read(data)
+    if columns is None or dataset.columns in (None, columns):
+        return dataset
+    return dataset.select(columns)
+
+
+def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
+    """`model` itself, or a copy pretrained on `dataset` if it is an unfitted estimator."""
+    if not isinstance(model, BaseEstimator):
+        return model
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        fresh = clone(model)
+        fresh.fit(encoder_input(fresh, dataset) if getattr(fresh, "covariates", 0) else dataset)
+        return cast(Encoder, fresh)
+    return model
+
+
+def has_dates(dataset: Dataset) -> bool:
+    return dataset.times is not None and dataset.times[0].dtype.kind == "M"
+
+
+def with_calendar(dataset: Dataset) -> Array:
+    """The values followed by the seven calendar inputs, which are NaN past a series' end."""
+    joined = np.concatenate(
+        [dataset.values, dataset.calendar()], axis=2, dtype=dataset.values.dtype
+    )
+    joined[np.arange(joined.shape[1]) >= dataset.lengths[:, None]] = np.nan
+    return joined
+
+
+def encoder_input(encoder: object, data: Any) -> Array:
+    """The array that `encoder` expects for `data`, which is anything that `read` accepts.
+
+    Channels are matched by name, and the calendar is appended if the encoder has covariates.
+    """
+    dataset = encoder_channels(encoder, data)
+    if not getattr(encoder, "covariates", 0):
+        return dataset.values
+    if not has_dates(dataset):
+        raise ValueError(
+            "the model was trained with dates and this data has none: "
+            "add a column of dates, or pretrain on data without one"
+        )
+    return with_calendar(dataset)
+
+
+def embed_series(encoder: Encoder, x: Array) -> Array:
+    """`encoder.transform(x)`, checked: (series, D)."""
+    return _checked(encoder.transform(x), x.shape[:1], "transform")
+
+
+def _checked(output: Any, leading: tuple[int, ...], method: str) -> Array:
+    embedding = np.asarray(output)
+    if embedding.shape[:-1] != leading:
+        expected = ", ".join(map(str, leading))
+        raise ValueError(
+            f"the encoder's {method} returned shape {embedding.shape}; it must be ({expected}, D)"
+        )
+    if not np.isfinite(embedding).all():
+        raise ValueError(
+            f"the encoder's {method} returned NaN or infinity; it must handle missing values"
+        )
+    return embedding
+
+
+class StepEmbeddings:
+    """The causal embeddings of a dataset, made a tile at a time. Only recent tiles are kept."""
+
+    def __init__(self, encoder: Encoder, dataset: Dataset) -> None:
+        self._encoder = encoder
+        self._dataset = dataset
+        self._series_a_tile = max(1, _TILE_STEPS // dataset.values.shape[1])
+        self._tiles: dict[tuple[int, int], Array] = {}
+
+    def at(self, series: Array, time: Array) -> Array:
+        """The embeddings of the steps ``(series[i], time[i])``: (len(series), D), float32."""
+        group, member = np.divmod(series, self._series_a_tile)
+        block, step = np.divmod(time, _TILE_STEPS)
+        key = group * (block.max() + 1) + block
+        order = np.argsort(key, kind="stable")
+        found = None
+        for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):
+            tile = self._tile(int(group[rows[0]]), int(block[rows[0]]))
+            if found is None:
+                found = np.empty((len(series), tile.shape[2]), dtype=np.float32)
+            found[rows] = tile[member[rows], step[rows]]
+        assert found is not None
+        return found
+
+    def _tile(self, group: int, block: int) -> Array:
+        if (group, block) not in self._tiles:
+            if len(self._tiles) == _TILES_KEPT:
+                del self._tiles[next(iter(self._tiles))]
+            self._tiles[group, block] = self._encode(group, block)
+        return self._tiles[group, block]
+
+    def _encode(self, group: int, block: int) -> Array:
+        first, start = group * self._series_a_tile, block * _TILE_STEPS
+        members = np.arange(first, min(first + self._series_a_tile, len(self._dataset)))
+        context = min(start, CONTEXT)
+        part = self._dataset.rows(start - context, start + _TILE_STEPS).take(members)
+        x = encoder_input(self._encoder, part)
+        # An encoder may refuse a series with no value at all; such steps get a zero vector.
+        present = np.isfinite(x).any(axis=(1, 2))
+        x = x if present.all() else np.where(present[:, None, None], x, 0)
+        steps = _checked(self._encoder.encode(x, causal=True), x.shape[:2], "encode")
+        return np.where(present[:, None, None], steps[:, context:], 0).astype(np.float32)

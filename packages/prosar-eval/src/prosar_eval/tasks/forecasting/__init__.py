@@ -1,0 +1,1 @@
+"""The forecaster, its parts, and the simple forecasts that it is compared with."""

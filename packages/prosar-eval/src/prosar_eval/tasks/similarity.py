@@ -1,0 +1,141 @@
+"""The series or windows most like a query."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prosar_eval.data import Dataset
+from prosar_eval.tasks.arrays import Array, Scaling, chunks
+from prosar_eval.tasks.encoders import (
+    Encoder,
+    embed_series,
+    encoder_channels,
+    encoder_input,
+    like_fitted,
+)
+from prosar_eval.tasks.windowing import cut_windows, window_starts
+
+_STRIDES_A_WINDOW = 8
+_SHORTLIST_FACTOR = 5
+
+
+@dataclass(frozen=True)
+class Hit:
+    """Rows `start:stop` of a series, as the `rank`-th nearest (from 1) to the `query`-th query."""
+
+    query: int
+    rank: int
+    series: int
+    start: int
+    stop: int
+    distance: float
+
+
+def search(
+    model: Encoder,
+    data: Any,
+    query: Any,
+    *,
+    top: int = 10,
+    distance: Callable[[Any, Any], Any] | None = None,
+    stride: int | None = None,
+) -> list[Hit]:
+    """The `top` parts of `data` nearest to each series of `query`. One query's hits never overlap.
+
+    Parameters
+    ----------
+    data, query : anything that `read` accepts. Whole series are compared if the model was fitted
+        on a collection (its `kind_`; without one, if `data` has several series). Otherwise `data`
+        is searched in windows as long as the query.
+    distance : such as `prosar_dtw.pairwise_distance`. It re-ranks five times `top` candidates on
+        their standardised values, and then gives `Hit.distance`. Without it, that is the root mean
+        square difference between standardised embeddings.
+    stride : steps between windows, by default an eighth of the query. Giving it asks for windows.
+        Each hit is then moved to the best step nearby.
+    """
+    if top < 1:
+        raise ValueError(f"top must be at least 1, got {top}")
+    dataset = encoder_channels(model, data)
+    queries = like_fitted(query, dataset.columns)
+    if (got := queries.values.shape[2]) != (wanted := dataset.values.shape[2]):
+        raise ValueError(f"the query has {got} channels and the data has {wanted}: make them equal")
+    kind = getattr(model, "kind_", "collection" if len(dataset) > 1 else "stream")
+    whole = stride is None and kind == "collection" and len(dataset) > 1
+    lengths = np.full(len(queries), dataset.values.shape[1]) if whole else queries.lengths
+    vectors = embed_series(model, encoder_input(model, queries))
+    scaling = Scaling.of(dataset.values) if distance else None
+    hits = []
+    for length in map(int, np.unique(lengths)):
+        step = max(1, length // _STRIDES_A_WINDOW) if stride is None else stride
+        index = _Index(model, dataset, length, step)
+        for number in map(int, np.flatnonzero(lengths == length)):
+            count = top * _SHORTLIST_FACTOR if distance else top
+            series, start, apart = index.nearest(vectors[number], count)
+            if distance and scaling:
+                found = scaling.apply(cut_windows(dataset, series, start, length).values)
+                apart = np.asarray(distance(scaling.apply(queries.values[number, None]), found))[0]
+            stop = np.minimum(start + length, dataset.lengths[series])
+            hits += [
+                Hit(number, rank, int(series[i]), int(start[i]), int(stop[i]), float(apart[i]))
+                for rank, i in enumerate(np.argsort(apart, kind="stable")[:top], start=1)
+            ]
+    return sorted(hits, key=lambda hit: (hit.query, hit.rank))
+
+
+class _Index:
+    """The embeddings of a dataset's windows of one length."""
+
+    def __init__(self, model: Encoder, dataset: Dataset, length: int, stride: int) -> None:
+        self._model, self._dataset, self._length, self._stride = model, dataset, length, stride
+        self._series, self._start = window_starts(dataset, length, stride)
+        vectors = self._embed(self._series, self._start)
+        self._scaling = Scaling.of(vectors)
+        self._vectors = self._scaling.apply(vectors)
+
+    def nearest(self, vector: Array, count: int) -> tuple[Array, Array, Array]:
+        """The series, first rows and distances of up to `count` windows that do not overlap."""
+        target = self._scaling.apply(vector[None])
+        apart = _rms(self._vectors - target)
+        best = self._separate(self._series, self._start, apart, count)
+        series, start = self._around(self._series[best], self._start[best])
+        close = _rms(self._scaling.apply(self._embed(series, start)) - target) if len(start) else []
+        series, start = np.append(self._series, series), np.append(self._start, start)
+        apart = np.append(apart, close)
+        best = self._separate(series, start, apart, count)
+        return series[best], start[best], apart[best]
+
+    def _around(self, series: Array, start: Array) -> tuple[Array, Array]:
+        """The windows that the stride skipped on either side of these."""
+        reach = min(self._stride, self._length) - 1
+        shifts = np.delete(np.arange(-reach, reach + 1), reach)
+        series, start = series.repeat(len(shifts)), np.add.outer(start, shifts).ravel()
+        inside = (start >= 0) & (start + self._length <= self._dataset.lengths[series])
+        series, start = series[inside], start[inside]
+        observed = np.isfinite(self._dataset.values[series, start]).any(axis=1)
+        return series[observed], start[observed]
+
+    def _embed(self, series: Array, start: Array) -> Array:
+        vectors = []
+        for part in chunks(len(start), self._length * self._dataset.values.shape[2]):
+            batch = cut_windows(self._dataset, series[part], start[part], self._length)
+            vectors.append(embed_series(self._model, encoder_input(self._model, batch)))
+        return np.concatenate(vectors)
+
+    def _separate(self, series: Array, start: Array, apart: Array, count: int) -> list[int]:
+        chosen: list[int] = []
+        taken: dict[int, list[int]] = defaultdict(list)
+        for index in np.argsort(apart, kind="stable"):
+            if all(abs(start[index] - other) >= self._length for other in taken[series[index]]):
+                taken[series[index]].append(start[index])
+                chosen.append(index)
+                if len(chosen) == count:
+                    break
+        return chosen
+
+
+def _rms(differences: Array) -> Array:
+    rms: Array = np.sqrt(np.square(differences).mean(axis=1))
+    return rms
