@@ -1,0 +1,54 @@
+"""`prosar ablate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from prosar_cli.options import DataOrSuite, Jobs, Reading, Selection, Split, Training, comma_list
+
+
+def ablate(
+    data: DataOrSuite,
+    *,
+    variants: Annotated[
+        str | None, Option(metavar="A,B", help="Only these beside Full, such as GST,Jitter.")
+    ] = None,
+    selection: Selection,
+    training: Training,
+    split: Split = "test",
+    jobs: Jobs,
+    reading: Reading,
+) -> None:
+    """Score the method with each of its parts removed or replaced.
+
+    \b
+    Example:
+      prosar ablate etth1 --univariate --seeds 3
+      prosar ablate uea --datasets nine --shard 1/2
+    """
+    from prosar_cli.suites import select
+
+    datasets = select(data, selection, reading)
+
+    from prosar_cli.jobs import Runner, Variant
+    from prosar_cli.problems import TRAINED, UNTRAINED
+    from prosar_cli.recipes import Recipe
+    from prosar_cli.records import FULL
+    from prosar_cli.tables import caveats, variant_tables
+    from prosar_cli.terminal import note, show
+    from prosar_models import ABLATIONS
+
+    names = {name.lower(): name for name in ABLATIONS}
+    chosen = list(names) if variants is None else comma_list(variants.lower())
+    if unknown := [name for name in chosen if name not in names]:
+        raise ValueError(f"no variant is named {unknown[0]!r}; choose from {', '.join(ABLATIONS)}")
+    others = [names[name] for name in chosen if names[name] != FULL]
+    if not others:
+        raise ValueError(f"{FULL} is always scored; name a variant to set beside it")
+    runner = Runner(Recipe(**training.given()).checked(), jobs, split)
+    full = Variant(methods=TRAINED + UNTRAINED)
+    runner.do(datasets, [full, *(Variant(name, ABLATIONS[name], TRAINED) for name in others)])
+    for table in variant_tables(runner.records):
+        show(table)
+    note([f"{runner.scope}.", *caveats(runner.records)])
+    runner.conclude()

@@ -1,0 +1,80 @@
+"""`prosar classify`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from prosar_cli.options import Device, File, Output, Reading, RunFolder
+
+if TYPE_CHECKING:
+    from prosar_cli.workspace import Workspace
+    from prosar_eval import Classifier
+
+
+def classify(
+    run: RunFolder,
+    file: File,
+    *,
+    out: Output,
+    train: Annotated[
+        str | None,
+        Option(metavar="LABELLED", help="Learn from this file, and keep that classifier."),
+    ] = None,
+    device: Device = "auto",
+    reading: Reading,
+) -> None:
+    """Label each series, with probabilities.
+
+    Without --train, the classifier that the run keeps is used, or else one is learned from the
+    run's own labelled data.
+
+    \b
+    Example:
+      prosar classify runs/gestures new.csv --train labelled.csv --out labels.csv
+    """
+    import numpy as np
+    import pandas as pd
+
+    from prosar_cli.outputs import series_names, write_table
+    from prosar_cli.terminal import say
+    from prosar_cli.workspace import Workspace
+
+    workspace = Workspace(run, [file, train], reading, device)
+    workspace.check_output(out)
+    dataset = workspace.read(file)
+    classifier = _classifier(workspace, train)
+    probabilities = classifier.predict_proba(dataset)
+    labels = classifier.classes_[probabilities.argmax(axis=1)]
+    columns = {"series": series_names(dataset, np.arange(len(dataset))), "label": labels}
+    columns |= {f"p_{c}": p for c, p in zip(classifier.classes_, probabilities.T, strict=True)}
+    write_table(out, pd.DataFrame(columns))
+    if dataset.labels is not None and (known := dataset.labels != "").any():
+        share = (labels == dataset.labels)[known].mean()
+        say(f"Accuracy against the file's own {known.sum():,} labels: {share:.3f}")
+
+
+def _classifier(workspace: "Workspace", train: str | None) -> "Classifier":
+    from prosar_cli.files import atomic
+    from prosar_cli.problems import labelled
+    from prosar_cli.terminal import explain, note, say
+    from prosar_eval import Classifier
+
+    kept = workspace.run.classifier_path
+    if train is None and kept.exists():
+        say(f"Using the classifier kept in {kept}")
+        return Classifier.load(kept, workspace.model)
+    known = workspace.read(train, split="train") if train else workspace.training_data("--train")
+    if known.labels is None or not (known.labels != "").any():
+        raise ValueError(
+            f"{train or workspace.run.name} has no label for each series; "
+            "name a labelled file with --train, and its column with --label"
+        )
+    examples = labelled(known)
+    classifier = Classifier(workspace.model).fit(examples)
+    say(f"Learned {len(classifier.classes_)} classes from {len(examples):,} labelled series")
+    try:
+        with atomic(kept) as draft:
+            classifier.save(draft)
+    except OSError as error:  # a shared run may be read-only, and the labels are still good
+        note([f"the classifier could not be kept: {explain(error)}"])
+    return classifier

@@ -1,0 +1,84 @@
+"""`prosar eval`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from prosar_cli.options import DataOrSuite, Jobs, Reading, Selection, Split, Training
+
+if TYPE_CHECKING:
+    from prosar_cli.recipes import DataSpec
+    from prosar_cli.runs import Run
+
+
+def evaluate(
+    data: DataOrSuite,
+    *,
+    run: Annotated[
+        Path | None, Option("--run", metavar="RUN", help="Score this run, and train nothing.")
+    ] = None,
+    selection: Selection,
+    training: Training,
+    split: Split = "test",
+    jobs: Jobs,
+    reading: Reading,
+) -> None:
+    """Score forecasts or labels beside the controls and the paper.
+
+    A matching run is reused; otherwise one is pretrained and kept. Repeating an interrupted
+    command continues it.
+
+    \b
+    Example:
+      prosar eval demo
+      prosar eval uea --datasets Cricket,Libras --seeds 3 --json scores.json
+    """
+    from prosar_cli.recipes import Recipe
+    from prosar_cli.runs import Run
+    from prosar_cli.suites import SUITES, select
+
+    datasets = select(data, selection, reading)
+    recipe = Recipe(**training.given())
+    named = None if run is None else Run.open(run)
+    if named is not None:
+        if len(datasets) > 1 or jobs.seeds > 1:
+            raise ValueError("--run is one model: it goes with one dataset and one seed")
+        recipe = replace(named.recipe, **training.given())
+        datasets = [_as_in_run(datasets[0], selection, named)]
+
+    from prosar_cli.jobs import Runner, Variant
+    from prosar_cli.records import rows_of
+    from prosar_cli.tables import caveats, comparison_tables, dataset_table
+    from prosar_cli.terminal import note, show
+
+    runner = Runner(recipe.checked(), jobs, split, named)
+    runner.do(datasets, [Variant()])
+    records = runner.records
+    comparable = split == "test" and jobs.labels_per_class is None
+    if data.lower() in SUITES:
+        tables = comparison_tables(records, with_published=comparable)
+    elif records:
+        comparable = comparable and datasets[0].is_published
+        tables = [dataset_table(rows_of(records), with_published=comparable)]
+    else:
+        tables = []
+    for table in tables:
+        show(replace(table, title=f"{table.title} ({runner.scope})"))
+    note(caveats(records))
+    if datasets[0].is_published and datasets[0].source == "demo" and runner.runs:
+        from prosar_cli.demo import overlap_table
+
+        show(overlap_table([found.model(jobs.device) for found in runner.runs], split))
+    runner.conclude()
+
+
+def _as_in_run(data: "DataSpec", selection: Selection, run: "Run") -> "DataSpec":
+    """Options that were left out are the run's."""
+    inherited = data.inheriting(run.data)
+    return (
+        replace(inherited, univariate=False, target=None)
+        if selection.univariate is False
+        else inherited
+    )

@@ -1,0 +1,106 @@
+"""`prosar sweep`."""
+
+import math
+from dataclasses import replace
+from itertools import product
+from typing import Annotated
+
+from typer import Option
+
+from prosar_cli.options import (
+    Data,
+    Jobs,
+    Reading,
+    Target,
+    Training,
+    Univariate,
+    assignment,
+    comma_list,
+)
+
+_LOSS_WEIGHTS = ("loss.intra=0.1,0.25,0.5,0.75,1.0", "loss.inter=0.1,0.25,0.5,0.75,1.0")
+MAX_POINTS = 10_000
+
+
+def sweep(
+    data: Data,
+    *,
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=A,B,C",
+            help="A setting and its values; repeat it for more. By default the two loss weights.",
+        ),
+    ] = None,
+    grid: Annotated[
+        bool, Option("--grid", help="Try every combination, not one setting at a time.")
+    ] = False,
+    univariate: Univariate = False,
+    target: Target = None,
+    training: Training,
+    jobs: Jobs,
+    reading: Reading,
+) -> None:
+    """Vary settings, and pick the best by validation.
+
+    The test data is never scored. The first of --methods picks; by default that is prosar.
+
+    \b
+    Example:
+      prosar sweep etth1 --univariate
+      prosar sweep Libras --vary loss.intra=0.1,1 --vary loss.inter=0.1,1 --grid
+    """
+    varied: dict[str, list[str]] = {}
+    for text in vary or _LOSS_WEIGHTS:
+        key, values = assignment(text, "--vary KEY=A,B,C")
+        varied[key] = list(dict.fromkeys(varied.get(key, []) + comma_list(values)))
+    points = _points(varied, grid)
+
+    from prosar_cli.jobs import Runner, Variant
+    from prosar_cli.problems import TRAINED
+    from prosar_cli.recipes import DataSpec, Recipe
+    from prosar_cli.records import rows_of
+    from prosar_cli.sweeps import SWEEPS, Point, Sweep
+    from prosar_cli.tables import by_seed, caveats, variant_tables
+    from prosar_cli.terminal import note, say, show
+
+    methods = comma_list(jobs.methods or TRAINED[0])
+    if not set(methods) <= set(TRAINED):
+        raise ValueError(f"a sweep's --methods are {' and '.join(TRAINED)}")
+    spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target)
+    variants = [
+        Variant(" ".join(f"{key}={value}" for key, value in point.items()), point, tuple(methods))
+        for point in points
+    ]
+    runner = Runner(Recipe(**training.given()).checked(), jobs, "validation")
+    runner.do([spec], variants)
+    for table in variant_tables(runner.records):
+        show(replace(table, title=f"{table.title} ({runner.scope})"))
+    note(caveats(runner.records))
+
+    if runner.records and jobs.shard is None:
+        first = runner.records[0].rows[0]
+        metrics = ["accuracy"] if first.setting is None else ["mse", "mae"]
+        scored = []
+        for variant in variants:
+            if rows := rows_of([r for r in runner.records if r.variant == variant.name]):
+                scores = {
+                    m: [*by_seed(rows, methods[0], m)[first.dataset].values()] for m in metrics
+                }
+                scored.append(Point(variant.settings, scores))
+        result = Sweep(first.dataset, first.setting, metrics[0], methods[0], varied, scored)
+        path = SWEEPS / f"{'-'.join(filter(None, [first.dataset, first.setting]))}.json"
+        result.write(path)
+        best = " ".join(f"--set {key}={value}" for key, value in result.best.items())
+        say(f"Best by validation {result.metric} of {result.method}: {best}")
+        say(f"Wrote {path}; draw it with `prosar viz sensitivity`")
+    runner.conclude()
+
+
+def _points(varied: dict[str, list[str]], grid: bool) -> list[dict[str, str]]:
+    sizes = [len(values) for values in varied.values()]
+    if (size := math.prod(sizes) if grid else sum(sizes)) > MAX_POINTS:
+        raise ValueError(f"the sweep has {size:,} points and the limit is {MAX_POINTS:,}")
+    if grid:
+        return [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
+    return [{key: value} for key, values in varied.items() for value in values]

@@ -1,0 +1,46 @@
+"""`prosar tables`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from prosar_cli.options import Jobs
+
+
+def tables(
+    folders: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[FOLDER]...", help=f"Folders of result files; by default {Jobs.results}."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE.md", help="A new page, or one whose marked part is replaced."),
+    ] = None,
+) -> None:
+    """Turn stored results into Markdown tables.
+
+    \b
+    Example:
+      prosar tables runs/results --out docs/results.md
+    """
+    from prosar_cli.files import atomic, check_output
+    from prosar_cli.pages import BEGIN, END, render, splice
+    from prosar_cli.records import Record
+    from prosar_cli.terminal import say
+
+    records = []
+    for folder in folders or [Jobs.results]:
+        if not (files := sorted(folder.glob("*.json"))):
+            raise FileNotFoundError(f"{folder} holds no result files; `prosar eval` writes them")
+        records += [Record.read(file) for file in files]
+    if out is None:
+        echo(render(records), nl=False)
+        return
+    check_output(out, suffixes=[".md"])
+    page = out.read_bytes().decode() if out.exists() else f"{BEGIN}\n{END}\n"
+    with atomic(out) as draft:
+        draft.write_bytes(splice(page, render(records)).encode())
+    say(f"Wrote {out} from {len(records)} result files")

@@ -1,0 +1,66 @@
+"""Writing files without losing any: checks beforehand, and atomic replacement."""
+
+import json
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a temporary path with the same name, which replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+
+
+def write_json(path: Path, content: object) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def read_json(path: Path) -> Iterator[Any]:
+    """Give a file's content to a block that unpacks it; a wrong structure is refused by name."""
+    try:
+        yield json.loads(path.read_bytes())
+    except (json.JSONDecodeError, UnicodeError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} is damaged ({error!r}); restore or delete it") from error
+
+
+def check_format(path: Path, found: object, supported: int) -> None:
+    if found != supported:
+        raise ValueError(
+            f"{path} has format {found!r} and this version reads {supported}; upgrade prosar"
+        )
+
+
+def check_folder(folder: Path) -> None:
+    """Raise unless files can be made in `folder`, which need not exist yet."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise OSError(f"cannot write in {folder}: {error.strerror}; choose another path") from error
+
+
+def check_output(
+    path: Path, *, suffixes: Collection[str] = (), inputs: Iterable[Path | str | None] = ()
+) -> None:
+    """Raise now, before any work, unless `path` can be written and is none of `inputs`."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise ValueError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
+    if path.exists():
+        if not path.is_file():
+            raise ValueError(f"cannot write {path}: it is not a regular file; name a file")
+        for source in inputs:
+            if source is not None and Path(source).exists() and path.samefile(source):
+                raise ValueError(f"{path} is an input and would be overwritten; name another file")
+    check_folder(path.parent)

@@ -1,0 +1,237 @@
+"""The resumable job runner behind eval, ablate and sweep.
+
+A job is one dataset, setting, variant and seed. Its result file is named by a hash of all that
+decides the results, so an interrupted or shared-out command only ever does what is missing.
+"""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import prosar_eval
+import prosar_models
+from prosar_cli.files import check_folder, check_output, write_json
+from prosar_cli.options import Jobs, SplitName, comma_list
+from prosar_cli.problems import BASELINES, TRAINED, UNTRAINED, Problem
+from prosar_cli.recipes import DataSpec, Recipe, digest
+from prosar_cli.records import FULL, Record
+from prosar_cli.runs import Run
+from prosar_cli.terminal import complain, explain, say
+from prosar_cli.training import difference, find_run, obtain, plan_run
+from prosar_eval import DatasetUnavailable, Result
+
+METHODS = (*TRAINED, *UNTRAINED, *BASELINES)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Settings laid over the recipe, and the methods to score. Unnamed: the recipe itself."""
+
+    name: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    methods: tuple[str, ...] = METHODS
+
+
+@dataclass
+class Runner:
+    """Does jobs and collects what they gave. With `run`, that run is the one model scored."""
+
+    recipe: Recipe
+    options: Jobs
+    split: SplitName
+    run: Run | None = None
+    records: list[Record] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    unavailable: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._shard, self._shards = _parse_shard(self.options.shard)
+        asked = METHODS if self.options.methods is None else comma_list(self.options.methods)
+        if unknown := [method for method in asked if method not in METHODS]:
+            raise ValueError(f"no method is named {unknown[0]!r}; choose from {', '.join(METHODS)}")
+        self._methods = asked
+        self._seen: dict[Path, list[Result]] = {}
+        if self.run is not None and not self.run.finished:
+            raise ValueError(f"{self.run.folder} is unfinished; use `prosar pretrain --resume`")
+        prosar_models.resolve_device(self.options.device)
+        check_folder(self.options.results)
+
+    @property
+    def scope(self) -> str:
+        """What a table of these results must say of them."""
+        labels = self.options.labels_per_class
+        few = "" if labels is None else f", {labels} labels a class"
+        return f"{self.split} scores, {self.recipe.describe()}{few}"
+
+    def do(self, datasets: Sequence[DataSpec], variants: Sequence[Variant]) -> None:
+        """Do this shard's jobs. Among several datasets or variants, one failure stops no other."""
+        for variant in variants:
+            self.recipe.varied(variant.settings)
+        if self.options.json is not None:
+            inputs = [file for data in datasets for file in data.files]
+            check_output(self.options.json, inputs=inputs + (self.run.files if self.run else []))
+        seeds = range(self.recipe.seed, self.recipe.seed + self.options.seeds)
+        # Jobs are numbered whether or not their data is here, so that all machines agree.
+        numbers = count()
+        for data in datasets:
+            jobs = [(variant, seed) for variant in variants for seed in seeds]
+            mine = [job for job in jobs if next(numbers) % self._shards == self._shard]
+            problem = self._prepare(data, tolerant=len(datasets) > 1) if mine else None
+            if problem is None:
+                continue
+            for variant, seed in mine:
+                try:
+                    self._job(problem, variant, seed, alone=len(datasets) * len(variants) == 1)
+                except Exception as error:
+                    if len(datasets) == 1 and not self.records:
+                        raise
+                    name = "" if variant.name is None else f", {variant.name}"
+                    self._fail(f"{problem.title}{name}, seed {seed}", error)
+
+    def conclude(self) -> None:
+        """Write --json, list what is missing, and raise if anything failed."""
+        if self.options.json is not None:
+            named = any(record.variant for record in self.records)
+            rows = [
+                asdict(row) | ({"variant": record.variant or FULL} if named else {})
+                for record in self.records
+                for row in record.rows
+            ]
+            write_json(self.options.json, rows)
+        if self.unavailable:
+            say(f"Not available, so left out: {', '.join(self.unavailable)}")
+            say(f"For example: {next(iter(self.unavailable.values()))}")
+        if self._shards > 1:
+            say(
+                f"This was shard {self.options.shard}. Copy every shard's files in "
+                f"{self.options.results} together, and repeat the command without --shard"
+            )
+        if self.failed:
+            raise ValueError(f"these failed, and the rest are kept: {'; '.join(self.failed)}")
+        if self.unavailable and not self.records:
+            raise ValueError("none of the datasets is available; see `prosar data list`")
+        if self._shards == 1 and not self.records:
+            raise ValueError(f"none of --methods {self.options.methods} applies here")
+
+    def _prepare(self, data: DataSpec, *, tolerant: bool) -> Problem | None:
+        try:
+            problem = Problem(data, holdout="test")
+            if self.options.labels_per_class is not None and not problem.classifies:
+                raise ValueError(f"--labels-per-class needs labels, and {problem.title} has none")
+        except Exception as error:
+            if not tolerant:
+                raise
+            name = data.source + (" univariate" if data.univariate else "")
+            if isinstance(error, DatasetUnavailable):
+                self.unavailable[name] = explain(error)
+            else:
+                self._fail(name, error)
+            return None
+        return problem
+
+    def _fail(self, job: str, error: Exception) -> None:
+        self.failed[job] = explain(error)
+        complain(f"{job} failed: {self.failed[job]}")
+
+    def _job(self, problem: Problem, variant: Variant, seed: int, *, alone: bool) -> None:
+        labels, split, device = self.options.labels_per_class, self.split, self.options.device
+        methods = [method for method in variant.methods if method in self._methods]
+        base = replace(self.recipe, seed=seed)
+        recipe = base.varied(variant.settings)
+        blank = Record(
+            [],
+            split=split,
+            labels_per_class=labels,
+            data=problem.key,
+            published=problem.data.is_published,
+            caveats=problem.caveats,
+        )
+        run = self.run
+        if run is not None:
+            _check_named(run, problem, recipe)
+
+        def score_encoder(missing: list[str]) -> list[Result]:
+            nonlocal run
+            short_name = variant.name is None and seed == self.recipe.seed and self._shards == 1
+            run = run or obtain(problem, recipe, device=device, short_name=short_name)
+            say(f"Evaluating {run.folder} on {problem.title}: {', '.join(missing)}")
+            return problem.score(run.model(device), missing, seed, split, labels)
+
+        # The baselines come first: they are quick, and fail on the same data as the rest would.
+        rows = self._cached(
+            problem,
+            blank,
+            None,
+            [method for method in methods if method in problem.baselines],
+            lambda missing: [
+                r for r in problem.score_baselines(split, labels) if r.method in missing
+            ],
+        )
+        rows += self._cached(
+            problem,
+            replace(blank, recipe=base, variant=variant.name),
+            (asdict(base), recipe.config()),
+            [method for method in methods if method not in BASELINES],
+            score_encoder,
+        )
+        if variant.name is None and (run := run or find_run(problem, recipe)):
+            self.runs.append(run)
+            if split == "test" and labels is None:
+                run.keep_results(rows)
+            if alone and seed == self.recipe.seed:
+                run.make_latest()
+
+    def _cached(
+        self,
+        problem: Problem,
+        blank: Record,
+        identity: object,
+        methods: list[str],
+        compute: Callable[[list[str]], list[Result]],
+    ) -> list[Result]:
+        """The rows of `methods`, of which only those not in the job's file are computed."""
+        if not methods:
+            return []
+        versions = (prosar_eval.__version__, prosar_models.__version__)
+        key = digest(
+            problem.key, identity, blank.variant, self.split, blank.labels_per_class, versions
+        )
+        stem = re.sub(r"[^\w.-]+", "-", problem.title)[:64]
+        path = (
+            self.options.results / f"{stem}-{'model' if blank.recipe else 'baselines'}-{key}.json"
+        )
+        if path in self._seen:
+            return list(self._seen[path])
+
+        record = Record.read(path) if path.exists() else blank
+        # A named run may have been trained elsewhere, so stored figures need not be its own.
+        fresh = self.options.fresh or (self.run is not None and blank.recipe is not None)
+        stored = [row for row in record.rows if not (fresh and row.method in methods)]
+        if missing := [m for m in methods if all(row.method != m for row in stored)]:
+            record = replace(blank, rows=stored + compute(missing), written=time.time())
+            record.write(path)
+        elif blank.recipe is not None:
+            say(f"Reusing the results in {path}")
+        self._seen[path] = [row for row in record.rows if row.method in methods]
+        self.records.append(replace(record, rows=self._seen[path]))
+        return list(self._seen[path])
+
+
+def _check_named(run: Run, problem: Problem, recipe: Recipe) -> None:
+    wanted = plan_run(problem, recipe, run.folder)
+    if recipe == run.recipe:  # the preset may have changed since, which is no reason to refuse
+        wanted = replace(wanted, config=run.config)
+    if reason := difference(run, wanted):
+        raise ValueError(f"cannot score {run.folder}: it {reason}; leave out --run to pretrain")
+
+
+def _parse_shard(text: str | None) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text or "1/1")
+    if found is None or not 1 <= int(found[1]) <= int(found[2]):
+        raise ValueError(f"--shard takes I/N with I from 1 to N, such as 2/4; got {text!r}")
+    return int(found[1]) - 1, int(found[2])

@@ -1,0 +1,212 @@
+"""Arguments and options that several commands share. Nothing heavy is imported here."""
+
+import inspect
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+MAX_SEEDS = 1000
+MAX_TOP = 10_000
+
+Data = Annotated[
+    str, Argument(help="A dataset's name, a file, or a folder with NAME_TRAIN.* and NAME_TEST.*.")
+]
+DataOrSuite = Annotated[
+    str, Argument(help="A dataset's name, a file or a folder; or uea, forecast or nine for many.")
+]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder made by pretrain or eval.")]
+LatestRun = Annotated[
+    Path | None, Argument(metavar="[RUN]", help="A run folder; by default the latest.")
+]
+File = Annotated[
+    str, Argument(help="A file; or a dataset's name or folder, which means its test split.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Output = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv or .parquet.")]
+Univariate = Annotated[bool, Option("--univariate", help="Use only a benchmark's target column.")]
+Target = Annotated[
+    str | None, Option(metavar="COLUMN", help="Use this column alone; implies --univariate.")
+]
+Window = Annotated[
+    int | None,
+    Option(min=2, metavar="STEPS", help="Steps in a window; by default as in pretraining."),
+]
+Top = Annotated[int, Option(min=1, max=MAX_TOP, metavar="N", help="How many to find.")]
+Stride = Annotated[int | None, Option(min=1, metavar="STEPS", help="Steps between windows.")]
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file: the fields of `prosar_eval.ReadOptions`."""
+
+    time: Annotated[str | None, _text("COLUMN", "The column of times, or none.")] = None
+    id: Annotated[str | None, _text("COLUMN", "The column of series ids, or none.")] = None
+    label: Annotated[str | None, _text("COLUMN", "The column of labels, or none.")] = None
+    columns: Annotated[str | None, _text("A,B", "Read only these columns as channels.")] = None
+    layout: Annotated[str | None, _text("NAME", "steps, series or channels-first.")] = None
+    dayfirst: Annotated[
+        bool | None, Option("--dayfirst/--no-dayfirst", help="Whether 1/2/2010 is in February.")
+    ] = None
+    time_format: Annotated[
+        str | None, _text("FORMAT", "A strftime pattern, s, ms, us, ns, excel or number.")
+    ] = None
+    timezone: Annotated[str | None, _text("ZONE", "Such as Europe/Berlin.")] = None
+    frequency: Annotated[str | None, _text("STEP", "The grid's step, such as 15min.")] = None
+    duplicates: Annotated[
+        str | None, _text("RULE", "mean, first or last of rows with the same time.")
+    ] = None
+    missing: Annotated[str | None, _text("A,B", "More cells that mean no value.")] = None
+    delimiter: Annotated[str | None, _text("CHAR", "One character, tab or space.")] = None
+    decimal: Annotated[str | None, _text("CHAR", "The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, _text("NAME", "The text encoding, if not UTF-8.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
+    ] = None
+    skip_rows: Annotated[int | None, _text("N", "Lines above the table.")] = None
+    array: Annotated[str | None, _text("NAME", "The array of a .npz file to read.")] = None
+
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to pretrain. None means that the option was left out."""
+
+    preset: Annotated[str | None, Option(metavar="NAME", help="default or paper.")] = None
+    config: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Settings from a TOML file.")
+    ] = None
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="One setting; repeat it for more."),
+    ] = None
+    steps: Annotated[
+        int | None, Option(min=1, metavar="N", help="Training steps; by default from the data.")
+    ] = None
+    seed: Annotated[
+        int | None, Option(min=0, max=2**31, metavar="N", help="The random seed; 0 by default.")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        """The fields of a recipe that these options set."""
+        settings = {} if self.config is None else _read_config(self.config)
+        settings.update(assignment(text, "--set KEY=VALUE") for text in self.assignments or ())
+        fields = {
+            "preset": self.preset,
+            "settings": settings,
+            "steps": self.steps,
+            "seed": self.seed,
+        }
+        return {key: value for key, value in fields.items() if value not in (None, {})}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which data to evaluate on."""
+
+    datasets: Annotated[
+        str | None,
+        Option(metavar="A,B", help="With uea or forecast: only these; 'nine' is the nine."),
+    ] = None
+    univariate: Annotated[
+        bool | None,
+        Option(
+            "--univariate/--multivariate",
+            help="Forecast the target column alone, or every column; 'forecast' runs both.",
+        ),
+    ] = None
+    target: Target = None
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """What to compute for each dataset, and where to keep it."""
+
+    seeds: Annotated[
+        int, Option(min=1, max=MAX_SEEDS, metavar="N", help="How many seeds, from --seed up.")
+    ] = 1
+    methods: Annotated[
+        str | None, Option(metavar="A,B", help="Only these methods, such as probe,linear.")
+    ] = None
+    labels_per_class: Annotated[
+        int | None, Option(min=1, metavar="N", help="Classify from only N labels a class.")
+    ] = None
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Do only the I-th of N shares of the jobs.")
+    ] = None
+    results: Annotated[
+        Path, Option(metavar="FOLDER", help="Where each job's result file is kept.")
+    ] = Path("runs/results")
+    fresh: Annotated[
+        bool, Option("--fresh", help="Evaluate again, in place of using stored results.")
+    ] = False
+    json: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the results as a list of rows.")
+    ] = None
+    device: Device = "auto"
+
+
+Holdout = Literal["test", "backtest", "none"]
+SplitName = Literal["test", "validation"]
+Split = Annotated[SplitName, Option(help="What to score on. Choose settings by validation.")]
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options of their own."""
+    parameters = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    flat = [
+        field.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in parameters
+        for field in (fields[p.name].values() if p.name in groups else [p])
+    ]
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in fields[name]})
+        command(**given)
+
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call
+
+
+def comma_list(text: str) -> list[str]:
+    items = [item.strip() for item in text.split(",")]
+    if not all(items):
+        raise ValueError(f"{text!r} has an empty item; write a list as A,B")
+    return list(dict.fromkeys(items))
+
+
+def assignment(text: str, form: str) -> tuple[str, str]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not key or not value:
+        raise ValueError(f"cannot read {text!r}; write {form}")
+    return key, value
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return dict(_flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise ValueError(f"{path} is not valid TOML: {error}") from error
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

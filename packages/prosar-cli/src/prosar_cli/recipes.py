@@ -1,0 +1,117 @@
+"""What identifies a piece of work: the data, and how to pretrain on it."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from prosar_eval import BENCHMARKS, Dataset, Source, load, locate
+
+_HASH_BLOCK = 1 << 20
+_KEY_LENGTH = 16
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """Where data is and how to read it. `source` is a registered name or an absolute path."""
+
+    source: str
+    read_options: dict[str, Any] = field(default_factory=dict)
+    univariate: bool = False
+    target: str | None = None
+
+    @classmethod
+    def parse(
+        cls,
+        text: str,
+        read_options: dict[str, Any],
+        *,
+        univariate: bool = False,
+        target: str | None = None,
+    ) -> Self:
+        source = registered_name(text)
+        if source is None:  # what does not exist is left as typed, for `load` to refuse
+            path = Path(text).expanduser()
+            source = str(path.absolute()) if text and path.exists() else text
+        return cls(source, read_options, univariate or target is not None, target)
+
+    @property
+    def is_published(self) -> bool:
+        """Whether this is a benchmark as the paper used it, so that its figures compare."""
+        return self.source in BENCHMARKS and not self.read_options and self.target is None
+
+    @property
+    def files(self) -> list[Path]:
+        path = locate(self.source) if self.source in BENCHMARKS else Path(self.source)
+        if path is None:
+            return []
+        return list(path.glob("*_[Tt][RrEe][AaSs]*")) if path.is_dir() else [path]
+
+    def inheriting(self, earlier: "DataSpec") -> Self:
+        """The same data, with the options that were left out taken from an earlier command."""
+        return replace(
+            self,
+            read_options={**earlier.read_options, **self.read_options},
+            univariate=self.univariate or earlier.univariate,
+            target=self.target or earlier.target,
+        )
+
+    def load(self) -> Source:
+        return load(self.source, univariate=self.univariate, **self.read_options)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The arguments of `ProSAR` that decide its weights."""
+
+    preset: str = "default"
+    settings: dict[str, Any] = field(default_factory=dict)
+    steps: int | None = None
+    seed: int = 0
+
+    def checked(self) -> Self:
+        """Refuse bad settings, and spell the rest one way, so that equal recipes compare equal."""
+        config = replace(self, steps=None).config()
+        return replace(self, settings={key: config[key] for key in sorted(self.settings)})
+
+    def config(self) -> dict[str, Any]:
+        """Every setting, the preset's too: runs match by these, whatever options gave them."""
+        from prosar_models import check_settings
+
+        steps = {} if self.steps is None else {"train.steps": self.steps}
+        return check_settings(self.preset, {**self.settings, **steps}).flat()
+
+    def varied(self, settings: dict[str, Any]) -> Self:
+        return replace(self, settings={**self.settings, **settings}).checked()
+
+    def describe(self) -> str:
+        """Everything but the seed, such as "paper preset, 50 steps, loss.intra=0.5"."""
+        steps = [] if self.steps is None else [f"{self.steps} steps"]
+        settings = [f"{key}={value}" for key, value in self.settings.items()]
+        return ", ".join([f"{self.preset} preset", *steps, *settings])
+
+
+def registered_name(text: str) -> str | None:
+    return next((name for name in BENCHMARKS if name.lower() == text.lower()), None)
+
+
+def digest(*parts: object) -> str:
+    """A short key for values that JSON can hold, the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_KEY_LENGTH]
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """A hash of the data as it was read, so it survives moving and re-saving the file."""
+    values = hashlib.sha256()
+    blocks = np.nditer(
+        dataset.values, ["external_loop", "buffered"], order="C", buffersize=_HASH_BLOCK
+    )
+    for block in blocks:  # in pieces, as a memory map may be larger than memory
+        values.update(np.where(np.isnan(block), np.nan, block))  # NaN has many bit patterns
+    labels = None if dataset.labels is None else dataset.labels.tolist()
+    starts = [str(index[0]) for index in dataset.times or ()]
+    shape = dataset.values.shape
+    return digest(values.hexdigest(), shape, dataset.columns, labels, starts, dataset.frequency)

@@ -1,0 +1,53 @@
+"""Result files: one a job, and complete in itself, so that copying files together merges them."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from prosar_cli.files import check_format, read_json, write_json
+from prosar_cli.recipes import Recipe
+from prosar_eval import Result
+
+FORMAT = 1
+FULL = "Full"  # what the recipe itself is called beside its variants
+
+
+@dataclass(frozen=True)
+class Record:
+    """The results of one job. Another tool's file needs only `format` and `rows`.
+
+    Attributes
+    ----------
+    recipe : what was pretrained, before any variant; None for methods that need no encoder.
+    variant : the name of an ablation or of a sweep's point.
+    data : a hash of the data.
+    published : whether the data is the paper's, so that its figures may stand beside these.
+    written : seconds since 1970. Where files overlap, the newest counts.
+    """
+
+    rows: list[Result]
+    recipe: Recipe | None = None
+    variant: str | None = None
+    split: str = "test"
+    labels_per_class: int | None = None
+    data: str = ""
+    published: bool = True
+    caveats: list[str] = field(default_factory=list)
+    written: float = 0.0
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with read_json(path) as content:
+            check_format(path, content.pop("format"), FORMAT)
+            rows = [Result(**row) for row in content.pop("rows")]
+            if not all(isinstance(row.value, int | float) for row in rows):
+                raise TypeError("a value is not a number")
+            recipe = content.pop("recipe", None)
+            return cls(rows, None if recipe is None else Recipe(**recipe), **content)
+
+    def write(self, path: Path) -> None:
+        write_json(path, {"format": FORMAT, **asdict(self)})
+
+
+def rows_of(records: list[Record]) -> list[Result]:
+    return [row for record in sorted(records, key=lambda r: r.written) for row in record.rows]

@@ -1,0 +1,58 @@
+"""A sweep's validation scores, kept for the sensitivity figure."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Self
+
+from prosar_cli.files import check_format, read_json, write_json
+from prosar_cli.runs import RUNS, Run
+
+FORMAT = 1
+SWEEPS = RUNS / "sweeps"
+
+
+@dataclass(frozen=True)
+class Point:
+    """The varied settings, and for each metric a score a seed, averaged over the horizons."""
+
+    settings: dict[str, str]
+    scores: dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Validation scores of `method` as the keys of `varied` change; `metric` picks the best."""
+
+    dataset: str
+    setting: str | None
+    metric: str
+    method: str
+    varied: dict[str, list[str]]
+    points: list[Point]
+
+    @property
+    def best(self) -> dict[str, str]:
+        pick = max if self.metric == "accuracy" else min
+        return pick(self.points, key=lambda point: fmean(point.scores[self.metric])).settings
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with read_json(path) as content:
+            check_format(path, content.pop("format"), FORMAT)
+            return cls(points=[Point(**point) for point in content.pop("points")], **content)
+
+    def write(self, path: Path) -> None:
+        write_json(path, {"format": FORMAT, **asdict(self)})
+
+
+def find_sweep(path: Path | None = None) -> Sweep:
+    """The sweep in a file, or the newest on a run's dataset, or the newest of all."""
+    if path is not None and path.is_file():
+        return Sweep.read(path)
+    dataset = None if path is None else Run.open(path).name
+    for file in sorted(SWEEPS.glob("*.json"), key=lambda file: -file.stat().st_mtime):
+        if dataset in (None, (sweep := Sweep.read(file)).dataset):
+            return sweep
+    subject = "" if dataset is None else f" of {dataset}"
+    raise FileNotFoundError(f"{SWEEPS} holds no sweep{subject}; make one with `prosar sweep DATA`")

@@ -1,0 +1,114 @@
+"""Pretraining into a run folder, and finding a run that already holds the wanted model."""
+
+from pathlib import Path
+
+from prosar_cli.files import check_folder
+from prosar_cli.problems import Problem
+from prosar_cli.progress import health, training_progress
+from prosar_cli.recipes import Recipe, digest
+from prosar_cli.runs import Run, default_folder, known_runs
+from prosar_cli.terminal import say
+from prosar_eval import BENCHMARKS
+from prosar_models import ProSAR, is_main_process, resolve_device
+
+
+def plan_run(problem: Problem, recipe: Recipe, folder: Path) -> Run:
+    """The record of a run that is yet to be trained."""
+    names = problem.inputs.names
+    return Run(
+        folder,
+        name=problem.source.name,
+        data=problem.data,
+        recipe=recipe,
+        config=recipe.config(),
+        fingerprint=problem.fingerprint,
+        holdout=problem.holdout,
+        columns=None if names is None else list(names),
+        frequency=problem.source.train.frequency,
+        notes=[*problem.source.train.notes, *problem.caveats],
+    )
+
+
+def difference(run: Run, wanted: Run) -> str | None:
+    """Why `run` does not hold the model that `wanted` would, or None if it does."""
+    if run.fingerprint != wanted.fingerprint:
+        return f"was trained on other data ({run.data.source}, as it was then read)"
+    if run.holdout != wanted.holdout:
+        leak = "saw the test data in pretraining" if wanted.holdout == "test" else None
+        return leak or f"was trained with --holdout {run.holdout}"
+    if run.columns != wanted.columns:
+        return "was trained on other columns (see --univariate and --target)"
+    if (run.data.source in BENCHMARKS) != (wanted.data.source in BENCHMARKS):
+        return f"was trained on {run.data.source}, which is split differently"
+    had, asked = ({**r.config, "seed": r.recipe.seed} for r in (run, wanted))
+    for key in asked:
+        if had.get(key) != asked[key]:
+            return f"was trained with {key} = {had.get(key)}, not {asked[key]}"
+    return None
+
+
+def train(run: Run, problem: Problem, *, device: str, resume: bool) -> Run:
+    """Pretrain into the run's folder. Under torchrun, only the first process writes."""
+    recipe, inputs = run.recipe, problem.inputs
+    model = ProSAR(
+        steps=recipe.steps,
+        random_state=recipe.seed,
+        device=device,
+        preset=recipe.preset,
+        settings={**inputs.settings, **recipe.settings},
+        covariates=inputs.covariates,
+    )
+    doing = "Resuming" if resume and run.model_path.exists() else "Pretraining"
+    say(
+        f"{doing} {run.folder} on {problem.title}: "
+        f"{recipe.describe()}, seed {recipe.seed}, device {resolve_device(device)}"
+    )
+    writes = is_main_process()
+    if writes:
+        check_folder(run.folder)
+        run.start(resume=resume)
+    try:
+        with training_progress() as show_progress:
+            model.fit(
+                inputs.train,
+                validation=inputs.validation,
+                names=inputs.names,
+                callbacks=[show_progress],
+                checkpoint=run.model_path,
+                resume=resume,
+            )
+    except Exception:
+        if writes:
+            run.abandon()
+        raise
+    if not writes:
+        return run
+    last = [health(progress) for progress in model.history_[-1:]]
+    say("; ".join([f"Finished {run.folder} after {model.steps_done_} steps", *last]))
+    return run.finish()
+
+
+def find_run(problem: Problem, recipe: Recipe, *, finished: bool = True) -> Run | None:
+    """A known run with this data, recipe and split."""
+    wanted = plan_run(problem, recipe, Path())
+    for run in known_runs():
+        if (run.finished and run.model_path.exists()) == finished and not difference(run, wanted):
+            return run
+    return None
+
+
+def obtain(problem: Problem, recipe: Recipe, *, device: str, short_name: bool) -> Run:
+    """A finished run of `recipe`: one that exists, one that was interrupted, or a new one."""
+    if run := find_run(problem, recipe):
+        say(f"Reusing the run {run.folder}, which matches the data, settings and seed")
+        return run
+    if run := find_run(problem, recipe, finished=False):
+        return train(plan_run(problem, recipe, run.folder), problem, device=device, resume=True)
+    source, key = problem.data.source, digest(problem.key, recipe.config(), recipe.seed)
+    folder = default_folder(source.lower() if source in BENCHMARKS else source)
+    if not short_name or folder.exists():
+        folder = folder.with_name(f"{folder.name}-{key[:8]}")
+    run = plan_run(problem, recipe, folder)
+    if run.model_path.exists():
+        raise FileExistsError(f"{folder} holds another or a damaged run; move or delete it")
+    return train(run, problem, device=device, resume=False)

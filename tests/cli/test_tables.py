@@ -1,0 +1,96 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from prosar_cli.pages import BEGIN, END
+from prosar_cli.recipes import Recipe
+from prosar_cli.records import Record
+from prosar_eval import NINE, Result
+
+
+def store(name, method, scores, *, preset="default", **fields):
+    """One result file; `scores` maps a dataset to an accuracy a seed."""
+    rows = [
+        Result(dataset, None, method, seed, None, "accuracy", value)
+        for dataset, values in scores.items()
+        for seed, value in enumerate(values)
+    ]
+    Record(rows, Recipe(preset), **fields).write(Path(f"runs/results/{name}.json"))
+
+
+def cells(page, heading, row):
+    """The first row of that name under a heading, by column."""
+    lines = [text for text in page.partition(heading)[2].splitlines() if text.startswith("|")]
+    header, *body = ([cell.strip() for cell in text.split("|")[1:-1]] for text in lines)
+    return dict(zip(header, next(found for found in body if found[0] == row), strict=True))
+
+
+def test_means_spreads_ranks_and_blanks(ok):
+    store("a", "prosar", {"A": [0.8, 0.9], "B": [0.5, 0.7]})
+    store("b", "probe", {"A": [0.85], "B": [0.9]})
+    store("c", "untrained", {"A": [0.1]})
+    page = ok("tables")
+    assert cells(page, "## Default", "B") == {
+        "dataset": "B",
+        "prosar": "0.600 ± 0.141 (2)",
+        "probe": "0.900",
+        "untrained": "",
+    }
+    mean = cells(page, "## Default", "mean of all 2")
+    assert (mean["prosar"], mean["untrained"]) == ("0.725 ± 0.106 (2)", "")
+    ranks = cells(page, "## Default", "average rank")
+    assert (ranks["prosar"], ranks["probe"], ranks["untrained"]) == ("1.75", "1.25", "")
+
+
+def test_errors_are_averaged_over_horizons_and_lower_ranks_first(ok):
+    rows = [Result("ETTh1", "univariate", "probe", 0, h, "mse", h / 1000) for h in (24, 48)]
+    Record(rows, Recipe()).write(Path("runs/results/a.json"))
+    page = ok("tables")
+    assert cells(page, "univariate", "ETTh1")["probe"] == "0.036"
+    assert cells(page, "univariate", "ETTh1")[r"ProSAR\*"] == "0.068"
+    assert cells(page, "univariate", "average rank")["probe"] == "1.00"
+
+
+def test_presets_few_labels_ablations_and_outside_methods_have_their_places(ok):
+    store("a", "probe", {name: [0.9] for name in NINE})
+    store("b", "probe", {name: [0.8] for name in NINE}, preset="paper")
+    store("c", "probe", {name: [0.7] for name in NINE}, variant="Jitter")
+    store("d", "probe", {"Libras": [0.6]}, labels_per_class=5)
+    store("e", "probe", {"Libras": [0.1]}, published=False, data="abcdef12")
+    row = vars(Result("Libras", None, "minirocket", None, None, "accuracy", 0.55))
+    Path("outside").mkdir()
+    Path("outside/m.json").write_text(
+        json.dumps({"format": 1, "labels_per_class": 5, "rows": [row]})
+    )
+    page = ok("tables", "runs/results", "outside")
+    nine = cells(page, "## Default preset\n", "mean of the nine")
+    assert (nine["probe"], nine[r"ProSAR\*"], nine[r"TS2Vec\*"]) == ("0.900", "0.931", "0.903")
+    assert cells(page, "## Default preset\n", "Libras (abcdef)")[r"ProSAR\*"] == ""
+    assert cells(page, "## Paper", "Libras")["probe"] == "0.800"
+    assert cells(page, "Variants", "Jitter")["probe accuracy"] == "0.700"
+    few = cells(page, "5 labels a class", "Libras")
+    assert few == {"dataset": "Libras", "probe": "0.600", "minirocket": "0.550"}
+
+
+def test_only_the_marked_part_of_a_page_is_replaced(prosar, ok):
+    store("a", "probe", {"A": [0.25]})
+    page = Path("results.md")
+    page.write_text("By hand.\n")
+    assert prosar("tables", "--out", page).refused(BEGIN)
+    assert page.read_text() == "By hand.\n"
+    page.write_text(f"Above.\n{BEGIN}\nstale\n{END}\nBelow.\n")
+    ok("tables", "--out", page)
+    once = page.read_text()
+    assert once.startswith(f"Above.\n{BEGIN}")
+    assert once.endswith(f"{END}\nBelow.\n")
+    assert "stale" not in once
+    assert "0.250" in once
+    ok("tables", "--out", page)
+    assert page.read_text() == once
+
+
+@pytest.mark.parametrize("content", ["{", "[]", '{"format": 1, "rows": [{"value": 1}]}'])
+def test_a_damaged_result_file_is_named(prosar, content):
+    Path("bad.json").write_text(content)
+    assert prosar("tables", ".").refused("bad.json")
