@@ -1,0 +1,39 @@
+"""`prosar report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from prosar_cli.commands.viz import Channels, Choice
+from prosar_cli.options import LatestRun
+
+
+def report(
+    run: LatestRun = None,
+    *,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Where to write; by default RUN/report.html.")
+    ] = None,
+    channels: Channels = None,
+) -> None:
+    """Write one HTML page on a run, which opens offline.
+
+    \b
+    Example:
+      prosar report runs/plant --out plant.html
+    """
+    from prosar_cli.files import atomic, check_output
+    from prosar_cli.runs import Run
+    from prosar_cli.terminal import say
+
+    opened = Run.open(run)
+    out = out or opened.folder / "report.html"
+    check_output(out, suffixes=[".html"], inputs=opened.files)
+
+    from prosar_cli.report import render_report
+
+    page = render_report(opened, **Choice(channels=channels).given())
+    with atomic(out) as draft:
+        draft.write_text(page, encoding="utf-8")
+    say(f"Wrote {out}")

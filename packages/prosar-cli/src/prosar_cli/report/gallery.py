@@ -1,0 +1,125 @@
+"""The gallery's small charts, as SVG paths in whole numbers, which keeps the page small."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prosar_cli.figures.choices import Channels, spell_time
+from prosar_cli.figures.lines import Array, outline, stretches
+from prosar_cli.figures.sample import Sample, percent
+
+WIDTH, HEIGHT = 600, 90
+_POINTS = 200
+_MAX_PROTOTYPES = 24
+_MATCHES = 7
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One channel's line, and its lowest and highest value."""
+
+    name: str
+    path: str
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A prototype or a series. `segments` is the path of the shading, and empty for a prototype."""
+
+    title: str
+    detail: str
+    lanes: list[Lane]
+    first: str
+    last: str
+    segments: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A prototype, and the nearest of the `count` instances that it matches best."""
+
+    prototype: int
+    share: str
+    count: int
+    chart: Chart
+    matches: list[Chart]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    entries: list[Entry]
+    unit: str
+    notes: list[str]
+
+
+def make_gallery(sample: Sample, shown: Channels) -> Gallery:
+    """The most used prototypes first."""
+    order, total = sample.by_use[:_MAX_PROTOTYPES], len(sample.shares)
+    notes = [
+        sample.note,
+        f"Showing the {len(order)} most used of {total} prototypes." * (len(order) < total),
+        "A window is matched by its shape, whatever its level." * (sample.model.kind_ == "stream"),
+        shown.note,
+    ]
+    return Gallery([_entry(sample, k, shown) for k in order], sample.unit, [n for n in notes if n])
+
+
+def _entry(sample: Sample, prototype: int, shown: Channels) -> Entry:
+    model = sample.model
+    # Prototypes are magnified alike, so that a flat one looks flat.
+    spans = np.ptp(model.prototypes_[..., shown.positions], axis=1).max(axis=0)
+    lanes = _lanes(model.prototypes_[prototype], shown, spans)
+    chart = Chart(f"prototype {prototype}", "as learned", lanes, "step 0", str(model.window_ - 1))
+    matches = [_match(sample, i, shown) for i in sample.nearest(prototype, _MATCHES)]
+    share, count = percent(sample.shares[prototype]), len(sample.members(prototype))
+    return Entry(prototype, share, count, chart, matches)
+
+
+def _match(sample: Sample, i: int, shown: Channels) -> Chart:
+    values, mask, times = sample.values(i), sample.mask(i), sample.times(i)
+    spans = np.rint(stretches(mask) * WIDTH / len(mask)).astype(int)
+    step = "step " if sample.source.times is None else ""
+    return Chart(
+        sample.name(i),
+        f"distance {sample.found.distance[i]:.3g}, {percent(mask.mean())} in segments",
+        _lanes(values, shown, np.zeros(len(shown))),
+        first=step + spell_time(times[0]),
+        last=spell_time(times[-1]),
+        segments="".join(f"M{start} 0H{stop}V{HEIGHT}H{start}z" for start, stop in spans),
+    )
+
+
+def _lanes(values: Array, shown: Channels, least_spans: Array) -> list[Lane]:
+    lanes = []
+    for channel, name, least in zip(shown.positions, shown.names, least_spans, strict=True):
+        column = values[:, channel]
+        if np.isnan(column).all():
+            lanes.append(Lane(name, "", "", "no values"))
+            continue
+        low, high = float(np.nanmin(column)), float(np.nanmax(column))
+        heights = 0.5 + (column - (low + high) / 2) / (max(high - low, least) or 1)
+        lanes.append(Lane(name, line_path(heights), *_apart(low, high)))
+    return lanes
+
+
+def line_path(heights: Array) -> str:
+    """The path through `heights`, from 0 at the bottom to 1 at the top, broken where NaN."""
+    steps = outline(heights, _POINTS)
+    points = np.rint([(steps + 0.5) * WIDTH / len(heights), (1 - heights[steps]) * HEIGHT]).T
+    pieces = []
+    for start, stop in stretches(~np.isnan(heights[steps])):
+        piece = points[start:stop].astype(int)
+        # A line of no length has round ends, and so shows a lone value as a dot.
+        moves = " ".join(map(str, np.diff(piece, axis=0).ravel())) or "0 0"
+        pieces.append(f"M{piece[0, 0]} {piece[0, 1]}l{moves}")
+    return "".join(pieces).replace(" -", "-")
+
+
+def _apart(low: float, high: float) -> tuple[str, str]:
+    """Both numbers, with enough digits to show the distance between them."""
+    size = max(abs(low), abs(high))
+    digits = 3 + int(np.log10(size / (high - low)).clip(0)) if high > low else 4
+    digits = max(digits, len(str(int(size)))) if size < 1e7 else digits
+    return f"{low:.{digits}g}", f"{high:.{digits}g}"
