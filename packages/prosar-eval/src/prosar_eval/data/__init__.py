@@ -1,6 +1,6 @@
 """Files, tables, arrays and named benchmarks, all read into one `Dataset`."""
 
-from prosar_eval.data.dataset import Dataset, calendar
+from prosar_eval.data.dataset import Dataset, MissingColumnError, calendar
 from prosar_eval.data.demo import Demo, make_demo
 from prosar_eval.data.download import DatasetUnavailable
 from prosar_eval.data.options import ReadOptions
@@ -18,6 +18,7 @@ __all__ = [
     "Dataset",
     "DatasetUnavailable",
     "Demo",
+    "MissingColumnError",
     "ReadOptions",
     "Source",
     "calendar",

@@ -35,6 +35,7 @@ def read_arff(path: Path, options: ReadOptions) -> Dataset:
         kinds = [attribute.kind for attribute in attributes]
         labelled = len(kinds) > 1 and kinds[-1] in ("{", "string")
         if "relational" in kinds:
+            options.refuse_columns()
             position = kinds.index("relational")
             cases = _relational(lines, position, len(kinds), labels)
             if len(kinds) > 1 + (position < len(kinds) - 1):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prosar_eval.data.dataset import Dataset, Floats
+from prosar_eval.data.dataset import Dataset, Floats, MissingColumnError
 from prosar_eval.data.labels import canonical_labels, step_labels
 from prosar_eval.data.limits import MAX_UNPACKED_BYTES, USE_NPY, all_missing
 from prosar_eval.data.messages import listed, option, quoted
@@ -25,6 +25,7 @@ _VALUE_KEYS = ("x", "values", "data", "series")
 
 def read_array(source: Any, options: ReadOptions) -> Dataset:
     """An array or tensor of one to three axes, or a list of series of any lengths."""
+    options.refuse_columns()
     if isinstance(source, list | tuple) and source and np.ndim(_on_host(source[0])):
         return _unequal(source, options)
     array = _floats(source)
@@ -49,7 +50,7 @@ def read_array(source: Any, options: ReadOptions) -> Dataset:
 
 def read_npy(path: Path, options: ReadOptions) -> Dataset:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        array = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
     except (ValueError, EOFError) as error:
         raise _unreadable(".npy", error) from None
     return read_array(array, options)
@@ -155,7 +156,7 @@ def padded(arrays: Sequence[Floats]) -> Floats:
 
 def _key(keys: list[str], given: str | None, usual: Sequence[str]) -> str | None:
     if given is not None and given not in keys:
-        raise ValueError(f"no array {quoted(given)}; the file has {listed(keys)}")
+        raise MissingColumnError(f"no array {quoted(given)}; the file has {listed(keys)}", [given])
     return given or next((key for name in usual for key in keys if key.lower() == name), None)
 
 

@@ -1,6 +1,7 @@
 """Files with one case a line, `.ts` and ARFF: from text to a padded array, block by block."""
 
 import itertools
+import mmap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from prosar_eval.data.dataset import Floats, Integers
 from prosar_eval.data.labels import canonical_labels
-from prosar_eval.data.limits import all_missing, check_size
+from prosar_eval.data.limits import check_size
 from prosar_eval.data.messages import option, quoted
 from prosar_eval.data.options import ReadOptions
 
@@ -130,8 +131,12 @@ def _number(line: int, cell: str | None) -> float:
 def _pad(flat: Floats, lengths: Integers) -> Floats:
     cases, channels = lengths.shape
     steps = int(lengths.max())
+    # Pages of its own go back to the system when the block is dropped; the heap's may not.
+    block = np.frombuffer(mmap.mmap(-1, 8 * cases * steps * channels)).reshape(cases, steps, -1)
+    by_channel = block.transpose(0, 2, 1)
     if lengths.min() == steps:
-        return flat.reshape(cases, channels, steps).transpose(0, 2, 1).copy()
-    block = all_missing(cases, steps, channels)
-    block.transpose(0, 2, 1)[np.arange(steps) < lengths[:, :, None]] = flat
+        by_channel[...] = flat.reshape(by_channel.shape)
+    else:
+        block.fill(np.nan)
+        by_channel[np.arange(steps) < lengths[:, :, None]] = flat
     return block

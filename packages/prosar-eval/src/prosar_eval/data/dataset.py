@@ -12,7 +12,15 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from prosar_eval.data.messages import listed
 
 Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.int64]
+Integers = NDArray[np.integer[Any]]
+
+
+class MissingColumnError(ValueError):
+    """Columns that were asked for by name, `names`, are not in the data."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = tuple(names)
 
 
 def calendar(times: pd.DatetimeIndex) -> Floats:
@@ -77,7 +85,7 @@ class Dataset:
     def select(self, names: Sequence[str]) -> "Dataset":
         """The named channels in the order given. Letter case counts only where it must."""
         if self.columns is None:
-            raise ValueError(f"the data names no channels, so {listed(names)} cannot be found")
+            raise MissingColumnError(f"no column {listed(names)}; the data names none", names)
         positions = find_columns(names, self.columns)
         unchanged = positions == list(range(len(self.columns)))
         values = self.values if unchanged else self.values[:, :, positions]
@@ -142,7 +150,9 @@ def find_columns(names: Sequence[str], columns: Sequence[str]) -> list[int]:
         folded[column.casefold()] = None if column.casefold() in folded else position
     found = [exact.get(name, folded.get(name.casefold())) for name in names]
     if missing := [name for name, position in zip(names, found, strict=True) if position is None]:
-        raise ValueError(f"no column {listed(missing)}; the data has {listed(columns)}")
+        raise MissingColumnError(
+            f"no column {listed(missing)}; the data has {listed(columns)}", missing
+        )
     return [position for position in found if position is not None]
 
 

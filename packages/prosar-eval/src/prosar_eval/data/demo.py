@@ -54,7 +54,7 @@ def _motif(name: str, phase: Floats) -> Floats:
         "ripple": (-three, plateau * np.cos(np.pi * phase)),
         "twin": (plateau * (0.6 + 0.4 * np.cos(2 * np.pi * phase)), -three),
     }[name]
-    return 1.5 * np.column_stack(channels)
+    return np.column_stack([1.5 * channel for channel in channels])
 
 
 def _split(rng: np.random.Generator) -> tuple[Dataset, NDArray[np.bool_]]:

@@ -1,6 +1,7 @@
 """One spelling for a label, whichever file or type it came from."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ _AS_NUMBER = {"": "nan", "true": "1", "false": "0", "yes": "1", "no": "0"}
 
 def canonical_labels(labels: Any) -> NDArray[np.str_]:
     """Labels as text, in which 1, 1.0 and 1.0e+00 are all "1" and a missing label is ""."""
-    codes, distinct = pd.factorize(pd.Series(labels))
+    codes, distinct = pd.factorize(
+        labels if isinstance(labels, pd.Series) else np.asarray(labels, dtype=object)
+    )
     return np.array([*map(_canonical, distinct), ""])[codes]
 
 
 def step_labels(labels: NDArray[np.str_]) -> NDArray[Any]:
-    """Canonical labels as floats, NaN for "", if all are numbers or truth values; else unchanged."""
+    """Canonical labels as floats, NaN for "", if all are numbers or truth values."""
     codes, distinct = pd.factorize(labels.ravel())
     try:
         numbers = [float(_AS_NUMBER.get(label.lower(), label)) for label in distinct]
@@ -28,7 +31,8 @@ def step_labels(labels: NDArray[np.str_]) -> NDArray[Any]:
 
 
 def _canonical(label: object) -> str:
-    text = (label.decode() if isinstance(label, bytes) else str(label)).strip()
+    text = label.decode() if isinstance(label, bytes) else str(label)
+    text = unicodedata.normalize("NFC", text).strip()
     if text.lower() in ("true", "false"):
         return text.lower()
     # Bare digits stay as they are, so that "007" and very long codes survive.

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
+from prosar_eval.data.dataset import MissingColumnError
 from prosar_eval.data.messages import listed, option
 
 NONE = "none"
@@ -86,7 +87,7 @@ class ReadOptions:
             raise ValueError(f"{option('delimiter')} is one ASCII character, 'tab' or 'space'")
         if self.time_format not in (None, *_TIME_UNITS) and "%" not in str(self.time_format):
             raise ValueError(
-                f"{option('time_format')} is a pattern like %d.%m.%Y or one of {listed(_TIME_UNITS)}"
+                f"{option('time_format')} is a pattern like %d.%m.%Y, or {listed(_TIME_UNITS)}"
             )
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"{option('skip_rows')} cannot be negative")
@@ -103,6 +104,14 @@ class ReadOptions:
             with suppress(ValueError):
                 numbers.append(float(token))
         return numbers
+
+    def refuse_columns(self) -> None:
+        """For formats without columns, where naming one must not pass unnoticed."""
+        names = [
+            name for name in (self.time, self.id, *(self.columns or ())) if name and name != NONE
+        ]
+        if names:
+            raise MissingColumnError(f"no column {listed(names)}; this format names none", names)
 
     @property
     def codec(self) -> str:

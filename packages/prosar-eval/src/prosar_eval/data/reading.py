@@ -17,8 +17,8 @@ from prosar_eval.data.limits import check_size
 from prosar_eval.data.messages import counted, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions, parse_options
 from prosar_eval.data.tables.assemble import table_dataset
-from prosar_eval.data.tables.cells import frame_table
 from prosar_eval.data.tables.delimited import read_delimited
+from prosar_eval.data.tables.frames import frame_table
 from prosar_eval.data.ts import read_ts
 
 
@@ -51,7 +51,8 @@ def read(source: Any, **options: Any) -> Dataset:
         fix = f"name its encoding, such as cp1252 or utf-16, with {option('encoding')}"
         raise ValueError(f"{path}: this is not {chosen.encoding} text; {fix}") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {str(error).splitlines()[0]}") from None
+        error.args = (f"{path}: {error}".splitlines()[0],)
+        raise
 
 
 def _read_text_table(path: Path, options: ReadOptions) -> Dataset:
@@ -157,7 +158,7 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
                 f"series {series} has an infinite value; correct it, or list inf in "
                 f"{option('missing')} to read it as no value"
             )
-        observed[block[0]] += np.count_nonzero(finite, axis=(1, 2))
+        observed[block[0]] += finite.reshape(len(finite), -1).sum(axis=1)
     if not observed.all():
         series = int(observed.argmin())
         name = quoted(dataset.ids[series]) if dataset.ids else series

@@ -10,6 +10,7 @@ import pandas as pd
 
 from prosar_eval.data.cases import Line, case_labels, content_lines, parse_cases
 from prosar_eval.data.dataset import Dataset
+from prosar_eval.data.limits import all_missing
 from prosar_eval.data.messages import option, quoted
 from prosar_eval.data.options import ReadOptions
 from prosar_eval.data.tables.assemble import place_in_time, spread
@@ -21,6 +22,7 @@ _POINT = re.compile(r"\(([^()]*),([^(),]*)\)")
 
 
 def read_ts(path: Path, options: ReadOptions) -> Dataset:
+    options.refuse_columns()
     labels: list[str] = []
     notes: list[str] = []
     with content_lines(path, options) as lines:
@@ -105,7 +107,7 @@ def _stamped(lines: Iterator[Line], options: ReadOptions, notes: list[str]) -> D
     text_frame = frame.set_index("line")[["time", "value"]].astype(TEXT)
     table = Table(text_frame, replace(options, decimal="."), notes, delimiter=",")
     codes = frame["series"].to_numpy()
-    cells = np.full((len(frame), channels), np.nan)
+    cells = all_missing(1, len(frame), channels)[0]
     cells[np.arange(len(frame)), frame["channel"]] = table.numbers("value")
     stamps = parse_stamps(table, ["time"], codes)
     rows, cells, grid = place_in_time(table, stamps, codes, cells)

@@ -1,5 +1,6 @@
 """A table as a `Dataset`."""
 
+import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +29,11 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     stamps = parse_stamps(table, roles.time, series) if roles.time else None
     channels = channel_columns(table, roles, series)
     cells = np.column_stack([table.numbers(name) for name in channels])
+    if not table.named and not table.options.columns:
+        table.note(
+            f"every unnamed column of numbers is a channel; take one out with {option('time')}, "
+            "--id or --label"
+        )
     if ids:
         table.note(f"{len(ids):,} series, told apart by {listed(roles.id)}")
     if stamps is None:
@@ -36,7 +42,7 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
                 f"{option('frequency')} needs time stamps; name them with {option('time')}"
             )
         table.note("no time column: the rows are taken as even steps, in the order given")
-        rows = np.argsort(series, kind="stable")
+        rows: Integers = np.argsort(series, kind="stable")
         position = pd.Series(series[rows]).groupby(series[rows]).cumcount().to_numpy()
         cells, grid = cells[rows], None
     else:
@@ -124,14 +130,32 @@ def _duplicate_rule(
 def _labelled(
     dataset: Dataset, table: Table, name: str, rows: Integers, series: Integers, position: Integers
 ) -> Dataset:
-    labels = canonical_labels(table.frame[name])[rows]
+    labels = canonical_labels(table[name])[rows]
     given = labels != ""
+    if not given.any():
+        table.note(f"left out {quoted(name)}: it holds no labels")
+        return dataset
     whole = np.full(len(dataset), "", dtype=labels.dtype)
     whole[series[given]] = labels[given]
     plain = spelling.plain_name(name)
     # One stream marked 0 throughout, or only at its events, is labelled by step all the same.
     stream = len(dataset) == 1 and not dataset.ids
-    if (whole[series] == labels)[given].all() and plain not in spelling.ANOMALY_NAMES:
+    differs = given & (whole[series] != labels)
+    if differs.any() and not stream:
+        row = int(differs.argmax())
+        pair = [str(labels[row]), str(whole[series[row]])]
+        if (
+            len({unicodedata.normalize("NFKC", label).rstrip(".").casefold() for label in pair})
+            == 1
+        ):
+            raise ValueError(
+                f"{table.where(rows[row])}: one series has the labels {listed(pair)}; "
+                "spell them alike"
+            )
+        table.note(
+            f"the label changes within a series, as on {table.where(rows[row])}: {listed(pair)}"
+        )
+    if not differs.any() and plain not in spelling.ANOMALY_NAMES:
         dataset = replace(dataset, labels=whole)
         if not stream:
             table.note(f"column {quoted(name)} labels each series")

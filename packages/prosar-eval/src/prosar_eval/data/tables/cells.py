@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from prosar_eval.data.dataset import Floats, find_columns
-from prosar_eval.data.limits import check_size
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.options import ReadOptions
 from prosar_eval.data.tables import spelling
@@ -48,6 +47,7 @@ class Table:
     """Cells, typed or text, and the notes taken while reading them.
 
     The frame's index holds line numbers where there is a `delimiter`, else row positions.
+    `levels` names the columns that were a DataFrame's index, outermost first.
     """
 
     frame: pd.DataFrame
@@ -55,7 +55,16 @@ class Table:
     notes: list[str]
     named: bool = True
     delimiter: str | None = None
+    levels: tuple[str, ...] = ()
     _parsed: dict[str, _Parsed | None] = field(default_factory=dict)
+
+    @cached_property
+    def _columns(self) -> dict[str, pd.Series]:
+        """Looked up once, since a table may have many thousands."""
+        return {str(name): column for name, column in self.frame.items()}
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self._columns[name]
 
     @cached_property
     def names(self) -> list[str]:
@@ -73,11 +82,11 @@ class Table:
             self.notes.append(text)
 
     def is_text(self, name: str) -> bool:
-        return bool(self.frame[name].dtype == TEXT)
+        return bool(self[name].dtype == TEXT)
 
     def sample(self, name: str, size: int = 100) -> list[str]:
         """Cells from all along a text column, leaving out the missing ones."""
-        cells = self.frame[name].dropna()
+        cells = self[name].dropna()
         spread = cells.iloc[:: max(len(cells) // size, 1)].tolist()
         return [cell for cell in spread if cell.lower() not in spelling.MISSING]
 
@@ -97,9 +106,10 @@ class Table:
             raise ValueError(f"column {quoted(name)} does not hold numbers")
         if len(bad := np.flatnonzero(parsed.not_numbers | np.isinf(parsed.values))):
             problem = "not a number" if parsed.not_numbers[bad[0]] else "infinite"
+            cell = quoted(self[name].iloc[bad[0]])
             raise ValueError(
-                f"{self.where(bad[0])}, column {quoted(name)}: {quoted(self.frame[name].iloc[bad[0]])} "
-                f"is {problem}; correct it, or list it in {option('missing')} to read it as no value"
+                f"{self.where(bad[0])}, column {quoted(name)}: {cell} is {problem}; "
+                f"correct it, or list it in {option('missing')} to read it as no value"
             )
         return parsed.values
 
@@ -111,7 +121,7 @@ class Table:
         return self._parsed[name]
 
     def _convert(self, name: str) -> _Parsed | None:
-        column = self.frame[name]
+        column = self[name]
         clean = np.zeros(len(column), dtype=bool)
         if not self.is_text(name):
             if not types.is_numeric_dtype(column) or types.is_complex_dtype(column):
@@ -144,7 +154,7 @@ class Table:
         if mark == ",":
             self.note("numbers have a decimal comma")
         if pc.any(absent).as_py():
-            found = pc.unique(pa.array(self.frame[name]).filter(absent)).to_pylist()
+            found = pc.unique(pa.array(self[name]).filter(absent)).to_pylist()
             self.note(f"read {listed(found)} as missing")
         if pc.any(pc.match_substring_regex(present, spelling.UNIT_SIGNS)).as_py():
             self.note(f"column {quoted(name)}: currency, degree and per cent signs are ignored")
@@ -185,51 +195,11 @@ class Table:
 
 def _normalised(text: pa.Array) -> pa.Array:
     text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
-    text = pc.replace_substring_regex(text, rf" ?{spelling.UNIT_SIGNS} ?", "")
-    for spelled, plain in (("\u2212", "-"), ("\u2019", "'"), ("true", "1"), ("false", "0")):
-        text = pc.replace_substring(text, spelled, plain)
+    for spelled, plain in spelling.REWRITES:
+        text = pc.replace_substring_regex(text, spelled, plain)
     return text
 
 
 def _matches(cells: pa.Array, mark: str) -> NDArray[np.bool_]:
     pattern = f"^({spelling.NUMBER[mark]})$"
     return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
-
-
-def frame_table(frame: pd.DataFrame, options: ReadOptions) -> Table:
-    """A DataFrame as a table. Index levels that have a name or hold times become columns."""
-    check_size(*frame.shape)
-    if frame.empty:
-        raise ValueError(f"the table is empty: {frame.shape[0]} rows, {frame.shape[1]} columns")
-    named = list(frame.columns) != list(range(frame.shape[1]))
-    labels = ("_".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns)
-    names = column_names([label.strip() for label in labels], named=named)
-    columns = {name: frame.iloc[:, position] for position, name in enumerate(names)}
-    for level in range(frame.index.nlevels):
-        index = frame.index.get_level_values(level)
-        timed = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex)
-        outer = level < frame.index.nlevels - 1
-        if (
-            index.name is not None
-            or timed
-            or frame.index.nlevels > 1
-            or types.is_string_dtype(index)
-        ):
-            role = "time" if timed else f"level_{level}_id" if outer else "index"
-            name = role if index.name is None else str(index.name)
-            columns.setdefault(
-                f"{name}_index" if name in columns and index.name is None else name,
-                pd.Series(index),
-            )
-    typed = {name: _typed(column).array for name, column in columns.items()}
-    return Table(pd.DataFrame(typed, copy=False), options, [], named=named)
-
-
-def _typed(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.PeriodDtype):
-        return column.dt.to_timestamp()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = pd.Series(np.asarray(column))
-    if column.dtype.kind in "biufcmM":
-        return column
-    return pd.Series(pd.array(tidy_text(pa.array(column.astype(TEXT))), dtype=TEXT))

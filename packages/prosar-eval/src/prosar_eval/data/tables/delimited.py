@@ -30,12 +30,17 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
             line.rstrip("\n")
             for line in itertools.islice(file, (options.skip_rows or 0) + _HEAD_LINES)
         ]
-        if any("\0" in line for line in head):
-            raise ValueError(f"this is not {options.encoding} text; set {option('encoding')}")
+        if nul := [number for number, line in enumerate(head, start=1) if "\0" in line]:
+            raise ValueError(
+                f"line {nul[0]} holds NUL bytes; remove them, or if the file is UTF-16 "
+                f"set {option('encoding', 'utf-16')}"
+            )
         preamble = find_preamble(head, options, notes)
         data = "\n".join([*head[preamble.lines :], file.read()]).encode()
     if preamble.delimiter == " ":
         data = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", data)
+    if preamble.width == 1:  # how writers tell a missing value from an empty line
+        data = re.sub(rb'(?m)^""$', b"nan", data)
     frame = _cells(data, preamble, notes) if data.strip() else pd.DataFrame()
     filled = frame.notna().any(axis=1).to_numpy()
     if not filled.any():
@@ -117,8 +122,9 @@ def _mend(uneven: dict[int, str], preamble: Preamble, notes: list[str]) -> dict[
         cells = split_line(text, preamble.delimiter)
         if any(cells[preamble.width :]):
             raise ValueError(
-                f"line {line} has {len(cells)} cells where the table has {preamble.width}; put "
-                f"quotes around cells that hold {quoted(preamble.delimiter)}, or set {option('delimiter')}"
+                f"line {line} has {len(cells)} cells where the table has {preamble.width}; "
+                f"put quotes around cells that hold {quoted(preamble.delimiter)}, "
+                f"or set {option('delimiter')}"
             )
         if any(cells) and len(cells) < preamble.width:
             short.append(line)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ _DAY = 86_400 * _SECOND
 _EXACT = 1e-3
 _MOST_JITTER = 0.4
 _MOST_STEPS_A_ROW = 10
+_FEWEST_SINGLE_STEPS = 0.4
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Timeline:
 
     @cached_property
     def lasts(self) -> Integers:
-        return np.append(self.firsts[1:], len(self.series)) - 1
+        return np.append(self.firsts[1:] - 1, len(self.series) - 1)
 
     @cached_property
     def followers(self) -> Integers:
@@ -57,7 +58,7 @@ class Timeline:
     def elapsed(self) -> Floats:
         """Time since the start of each row's series."""
         spans = self.stamps - self.stamps[self.firsts[self.series]]
-        return np.asarray(spans / pd.Timedelta(microseconds=1) if self.dated else spans)
+        return np.asarray(spans.to_numpy() / (np.timedelta64(1, "us") if self.dated else 1))
 
     @cached_property
     def gaps(self) -> Floats:
@@ -158,6 +159,7 @@ def _fixed(line: Timeline, usual: float, notes: list[str]) -> Grid:
     total = total.cumsum()
     position = total - total[line.firsts[line.series]]
     mean = float(line.gaps.sum() / counts.sum())
+    _check_gaps(line, mean)
 
     def drift(step: float) -> float:
         return float(np.abs(line.elapsed - position * step).max())
@@ -179,28 +181,35 @@ def _fixed(line: Timeline, usual: float, notes: list[str]) -> Grid:
     if not isinstance(starts, pd.DatetimeIndex):
         times = (number_index(start, step, n) for start, n in zip(starts, lengths, strict=True))
         return Grid(position, tuple(times), f"{step:.15g}")
+    return _dated_grid(position, starts, lengths, step, 0 if exact else drift(step))
+
+
+def _dated_grid(
+    position: Integers, starts: pd.DatetimeIndex, lengths: Integers, step: float, jitter: float
+) -> Grid:
     delta = pd.Timedelta(round(step * 1000), unit="ns")
     offset = (
         pd.offsets.Day(delta.days) if step % _DAY == 0 and starts.tz is None else to_offset(delta)
     )
-    if not exact:
+    starts = starts.as_unit("us" if step.is_integer() and not starts.nanosecond.any() else "ns")
+    if jitter:  # a series that starts at 09:59:58 was meant to start at ten
         wall = starts.tz_localize(None)
-        shift = wall.round(delta) - wall
-        starts = starts + shift.where(
-            abs(shift) <= pd.Timedelta(microseconds=drift(step)), pd.Timedelta(0)
-        )
-    unit = "us" if step.is_integer() and starts.unit != "ns" else "ns"
-    dates = (
-        pd.date_range(start, periods=n, freq=offset, unit=unit)
-        for start, n in zip(starts, lengths, strict=True)
-    )
-    return Grid(position, tuple(dates), offset.freqstr)
+        shift = (wall.round(delta) - wall).to_numpy()
+        starts = starts + shift * (np.abs(shift) <= np.timedelta64(round(jitter), "us"))
+
+    @cache  # the series of a long table often share their dates
+    def dates(start: pd.Timestamp, length: int) -> pd.DatetimeIndex:
+        return pd.date_range(start, periods=length, freq=offset, unit=start.unit)
+
+    return Grid(position, tuple(map(dates, starts, lengths.tolist())), offset.freqstr)
 
 
 def _step_counts(line: Timeline, usual: float) -> tuple[Integers, bool]:
     """How many steps each gap spans, and whether they span them exactly."""
     steps = line.gaps / np.quantile(line.gaps, 0.1, method="lower")
-    if steps.min() > 0.5 and np.abs(steps - steps.round()).max() < _EXACT:
+    # Any stamps lie on the grid of their last digit, so single steps must also be common.
+    common = steps.min() > 0.5 and (steps < 1.5).mean() >= _FEWEST_SINGLE_STEPS
+    if common and np.abs(steps - steps.round()).max() < _EXACT:
         return steps.round().astype(np.int64), True
     steps = line.gaps / line.gaps[np.abs(line.gaps / usual - 1) < 0.5].mean()
     counts = steps.round().astype(np.int64)

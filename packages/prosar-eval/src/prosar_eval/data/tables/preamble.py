@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +13,8 @@ from prosar_eval.data.options import ReadOptions
 from prosar_eval.data.tables import spelling
 
 Kind = Literal["empty", "number", "date", "word"]
-_NUMBER = re.compile("|".join([*spelling.NUMBER.values(), "true|false"]))
+_NUMBER = re.compile("|".join(spelling.NUMBER.values()))
+_DAMAGED_NUMBER = re.compile(r"\d[.,]\d|[ <>~]\d+$")
 _SAMPLED_COLUMNS = 200
 
 
@@ -45,7 +47,7 @@ def find_preamble(head: list[str], options: ReadOptions, notes: list[str]) -> Pr
         del lines[0]
     if not lines:
         raise ValueError("there are no rows to read")
-    delimiter = delimiter or _delimiter(list(lines.values()))
+    delimiter = delimiter or _delimiter(list(lines.values()), options.decimal)
     if delimiter != ",":
         notes.append(f"cells are separated by {quoted(delimiter)}")
     rows = {n: cells for n, line in lines.items() if any(cells := split_line(line, delimiter))}
@@ -57,10 +59,11 @@ def find_preamble(head: list[str], options: ReadOptions, notes: list[str]) -> Pr
     top = first if header is None else header
     body = [cells for n, cells in rows.items() if n >= first]
     if above := [n for n in rows if n < top]:
-        if header is None and delimiter == "," and len(body[0]) <= 2 and not options.delimiter:
+        if header is None and delimiter == "," and len(body[0]) == 2 and not options.delimiter:
             raise ValueError(
-                f"line {above[-1] + 1} has one name but line {first + 1} has two cells; for decimal "
-                f"commas set {option('decimal', ',')}, or skip a title with {option('skip_rows')}"
+                f"line {above[-1] + 1} has one name but line {first + 1} has two cells; for "
+                f"decimal commas set {option('decimal', ',')}, or skip a title with "
+                f"{option('skip_rows')}"
             )
         notes.append(
             f"skipped {counted(len(above), 'line')} above the table: {quoted(head[above[0]])}"
@@ -76,15 +79,17 @@ def find_preamble(head: list[str], options: ReadOptions, notes: list[str]) -> Pr
     names = rows[header]
     if len(body) > 1 and all(len(cells) == len(names) + 1 and cells[-1] for cells in body):
         raise ValueError(
-            f"the header has {counted(len(names), 'name')} but each row has {len(names) + 1} cells; "
+            f"the header has {counted(len(names), 'name')} but each row has one cell more; "
             f"name every column, or for one column of decimal commas set {option('decimal', ',')}"
         )
     return Preamble(delimiter, len(names), names, first)
 
 
-def _delimiter(lines: list[str]) -> str:
+def _delimiter(lines: list[str], decimal: str | None) -> str:
     """The first candidate that splits most lines, since a comma may be a decimal mark too."""
     body = lines[len(lines) // 2 :][-20:]
+    if decimal == "," and all(map(_NUMBER.fullmatch, body)):
+        return ";"  # one column
     for candidate in "\t;|, ":
         rows = [split_line(line, candidate) for line in body]
         if sum(len(cells) > 1 for cells in rows) <= len(rows) / 2:
@@ -96,9 +101,13 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _kind(cell: str) -> Kind:
-    bare = re.sub(spelling.UNIT_SIGNS, "", cell).lower().replace("\u2212", "-").strip()
-    if not cell or cell.lower() in spelling.MISSING:
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    bare = unicodedata.normalize("NFKC", cell).lower()
+    if not cell or bare in spelling.MISSING:
         return "empty"
+    for spelled, plain in spelling.REWRITES:
+        bare = re.sub(spelled, plain, bare)
     if _NUMBER.fullmatch(bare):
         return "number"
     return "date" if spelling.DATE.match(cell) or spelling.CLOCK.fullmatch(cell) else "word"
@@ -147,9 +156,15 @@ def _header_and_first_row(
             if _is_numbered_header(rows[first], [rows[n] for n in body])
             else (None, first)
         )
-    # Only words may stand between the header and the data; a damaged first row is still data.
     below = (n for n in numbers if n > header)
-    return header, next(n for n in below if n == first or agreement(n)[0] or not agreement(n)[1])
+    return header, next(n for n in below if n == first or agreement(n)[0] or not _is_units(rows[n]))
+
+
+def _is_units(cells: list[str]) -> bool:
+    """Whether a row holds words or dashes, rather than missing or damaged numbers."""
+    filled = [cell for cell in cells if cell]
+    damaged = any(_DAMAGED_NUMBER.search(cell) for cell in filled)
+    return set(filled) == {"-"} or (not damaged and "word" in map(_kind, filled))
 
 
 def _best_header(above: list[int], rows: dict[int, list[str]], width: int) -> int | None:
@@ -163,6 +178,8 @@ def _best_header(above: list[int], rows: dict[int, list[str]], width: int) -> in
 
     full = [n for n in above if 2 * sum(map(bool, rows[n])) > width or len(rows[n]) == width]
     full = [n for n in full if sum(map(bool, rows[n])) > 1 or width <= 2]
+    full = [n for n in full if not rows[n][0].startswith("```")]
+    full = [n for n in full if _is_units(rows[n])] or full
     if not full:
         return None
     best = max(map(merit, full))

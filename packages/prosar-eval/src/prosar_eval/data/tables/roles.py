@@ -14,7 +14,7 @@ from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.cells import Table
 from prosar_eval.data.tables.spelling import plain_name
 
-_MOST_TARGET_CLASSES = 20
+_MOST_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ def find_roles(table: Table) -> Roles:
     free = [name for name in free if name not in labels]
     id_like = [name for name in free if _is_id(table, name, time)]
     if ids is None:
-        ids = [name for name in id_like if not table.frame[name].is_unique]
+        ids = [name for name in id_like if not table[name].is_unique]
+        _check_ids(table, ids, time)
         ids = ids or _id_by_content(table, time, free + labels)
         labels = [name for name in labels if name not in ids]
     free = [name for name in free if name not in ids]
@@ -50,8 +51,8 @@ def find_roles(table: Table) -> Roles:
     if not time and options.time is None:
         time = [name for name in counters if not plain_name(name).startswith("unnamed")][:1]
     chosen = next(iter(labels if label is None else label), None)
-    # With "none", the user says that what looks like a label or an id is a measurement.
-    doubles = (labels if label != [] else []) + (id_like if options.id != NONE else [])
+    # With "none", the user says that what looks like a label is a measurement.
+    doubles = (labels if label != [] else []) + id_like + list(table.levels)
     used = {*time, *ids, chosen}
     aside = [name for name in dict.fromkeys(dates + doubles + counters) if name not in used]
     return Roles(time, ids, chosen, aside)
@@ -61,7 +62,7 @@ def series_codes(table: Table, columns: list[str]) -> tuple[Integers, tuple[str,
     """The series of each row, (rows,), and the ids in natural order: "s2" before "s10"."""
     if not columns:
         return np.zeros(len(table.frame), dtype=np.int64), None
-    keys = pd.DataFrame({name: canonical_labels(table.frame[name]) for name in columns})
+    keys = pd.DataFrame({name: canonical_labels(table[name]) for name in columns})
     for name in columns:
         if len(blank := np.flatnonzero(keys[name] == "")):
             raise ValueError(
@@ -119,7 +120,7 @@ def _given(table: Table, value: str | None) -> list[str] | None:
 def _holds(table: Table, name: str, pattern: re.Pattern[str], kind: str) -> bool:
     """Whether a column has the dtype `kind`, or is text that mostly fits `pattern`."""
     if not table.is_text(name):
-        return table.frame[name].dtype.kind == kind
+        return table[name].dtype.kind == kind
     if table.is_numeric(name):
         return False
     cells = table.sample(name)
@@ -131,32 +132,38 @@ def _time_columns(table: Table, free: list[str], dates: list[str]) -> list[str]:
     named = [name for name in free if plain_name(name) in spelling.TIME_NAMES]
     clocks = [n for n in free if n not in dates and _holds(table, n, spelling.CLOCK, "m")]
     if len(dates) > 1:
-        distinct = {name: table.frame[name].nunique() for name in dates}
+        distinct = {name: table[name].nunique() for name in dates}
         finest = [name for name in dates if distinct[name] == max(distinct.values())]
         dates = [name for name in finest if name in named] or finest
     if len(dates) > 1:
         raise ValueError(f"{listed(dates)} all hold dates; choose one with {option('time')}")
     if dates:
-        repeats = not table.frame[dates[0]].is_unique
+        repeats = not table[dates[0]].is_unique
         timed = any(
-            re.search(r"[1-9]\d?:\d\d|:\d?[1-9]", str(x)) for x in table.frame[dates[0]].iloc[:200]
+            re.search(r"[1-9]\d?:\d\d|:\d?[1-9]", str(x)) for x in table[dates[0]].iloc[:200]
         )
         finer = clocks + [plain[key] for key in ("hour", "hr") if key in plain and repeats]
         return dates if timed else dates + finer[:1]
     if {"year", "month"} <= plain.keys():
         count = next((i for i, part in enumerate(spelling.DATE_PARTS) if part not in plain), None)
         return [plain[part] for part in spelling.DATE_PARTS[:count]]
-    named = [name for name in named if table.frame[name].notna().any()]
-    return sorted(named or clocks, key=lambda name: -table.frame[name].nunique())[:1]
+    named = [name for name in named if table[name].notna().any()]
+    return sorted(named or clocks, key=lambda name: -table[name].nunique())[:1]
 
 
 def _label_columns(table: Table, free: list[str]) -> list[str]:
     def is_label(name: str) -> bool:
-        if plain_name(name) != "target":
+        if plain_name(name) not in spelling.DOUBTFUL_LABEL_NAMES:
             return plain_name(name) in spelling.LABEL_NAMES[:2] or table.is_discrete(name)
-        # "target" also names the series to forecast: it is a label only beside other numbers.
-        few = table.is_discrete(name) and table.frame[name].nunique() <= _MOST_TARGET_CLASSES
-        others = any(not table.is_discrete(other) for other in free if other != name)
+        # These also name a series to forecast: a label has few values, beside other numbers.
+        few = table.is_discrete(name) and table[name].nunique() <= min(
+            _MOST_CLASSES, len(table.frame) / 2
+        )
+        others = any(
+            table.is_numeric(other) and not spelling.is_id_name(other)
+            for other in free
+            if other != name
+        )
         return not table.is_numeric(name) or (few and others)
 
     found = [name for name in free if plain_name(name) in spelling.LABEL_NAMES and is_label(name)]
@@ -164,8 +171,8 @@ def _label_columns(table: Table, free: list[str]) -> list[str]:
 
 
 def _is_id(table: Table, name: str, time: list[str]) -> bool:
-    if spelling.is_id_name(name):
-        return table.is_discrete(name) and bool(table.frame[name].notna().any())
+    if spelling.is_id_name(name) or name in table.levels[:-1]:
+        return table.is_discrete(name) and bool(table[name].notna().any())
     if plain_name(name) not in spelling.ID_NAMES or not table.is_discrete(name):
         return False
     if not table.is_numeric(name):
@@ -173,8 +180,21 @@ def _is_id(table: Table, name: str, time: list[str]) -> bool:
     # Whole numbers under "sensor" may be readings: an id separates equal times, or comes in runs.
     if time and table.frame.duplicated(time).any():
         return True
-    codes = pd.factorize(table.frame[name])[0]
-    return bool((np.diff(codes) >= 0).all()) and 2 * (codes.max() + 1) <= len(codes)
+    return _comes_in_runs(table, name) and 2 * table[name].nunique() <= len(table.frame)
+
+
+def _comes_in_runs(table: Table, name: str) -> bool:
+    return bool((np.diff(pd.factorize(table[name])[0]) >= 0).all())
+
+
+def _check_ids(table: Table, ids: list[str], time: list[str]) -> None:
+    """An operator_id that comes and goes along one time line need not mean several series."""
+    scattered = ids and not any(_comes_in_runs(table, name) for name in ids)
+    if scattered and time and not table.frame.duplicated(time).any():
+        raise ValueError(
+            f"no time stamp repeats, so {listed(ids)} may or may not tell series apart; "
+            f"name it with {option('id')}, or read one series with {option('id', 'none')}"
+        )
 
 
 def _id_by_content(table: Table, time: list[str], free: list[str]) -> list[str]:
@@ -183,13 +203,16 @@ def _id_by_content(table: Table, time: list[str], free: list[str]) -> list[str]:
         return []
     text = [name for name in free if not table.is_numeric(name)]
     found = [name for name in text if not table.frame.duplicated([*time, name]).any()]
-    found = [name for name in found if 2 * table.frame[name].nunique() <= len(table.frame)]
+    found = [name for name in found if 2 * table[name].nunique() <= len(table.frame)]
     return found if len(found) == 1 else []
 
 
 def _is_counter(table: Table, name: str, ids: list[str]) -> bool:
     plain = plain_name(name)
-    if plain not in spelling.COUNTER_NAMES | spelling.TIME_NAMES or not table.is_numeric(name):
+    suspect = (
+        plain in spelling.COUNTER_NAMES or plain in spelling.TIME_NAMES or name in table.levels
+    )
+    if not suspect or not table.is_numeric(name):
         return False
     if plain in spelling.TIME_NAMES or (plain.startswith("unnamed") and table.is_discrete(name)):
         return True

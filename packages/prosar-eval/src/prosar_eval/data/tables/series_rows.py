@@ -53,12 +53,12 @@ def read_series_rows(table: Table, roles: Roles, file_name: str) -> Dataset:
     aside = [name for name in roles.aside if name not in id_columns]
     steps = channel_columns(table, replace(roles, id=id_columns, label=label, aside=aside))
     values = np.column_stack([table.numbers(name) for name in steps])
-    keys = zip(*(canonical_labels(table.frame[name]) for name in id_columns), strict=True)
+    keys = zip(*(canonical_labels(table[name]) for name in id_columns), strict=True)
     labelled = f"labelled by {quoted(label)}" if label else f"with no label; see {option('label')}"
     table.note(f"each row is a series of {len(steps):,} steps, {labelled}")
     return Dataset(
         values[:, :, None],
-        labels=canonical_labels(table.frame[label]) if label else None,
+        labels=canonical_labels(table[label]) if label else None,
         ids=tuple(map("/".join, keys)) or None,
         notes=tuple(table.notes),
     )
@@ -73,7 +73,7 @@ def _class_column(table: Table) -> str | None:
     """The first or last column, if it holds a few codes where its neighbours hold measurements."""
     measured = not all(map(table.is_discrete, table.names[1:-1]))
     for name in (table.names[0], table.names[-1]):
-        repeats = not table.frame[name].is_unique and table.frame[name].notna().all()
+        repeats = not table[name].is_unique and table[name].notna().all()
         if not table.is_numeric(name) or (measured and repeats and table.is_discrete(name)):
             return name
     return None

@@ -10,6 +10,18 @@ MISSING = frozenset(
 UNIT_SIGNS = r"[%$€£¥°]"
 
 
+# From a lower-case cell to a bare number. Accountants write -5 as (5) or 5-.
+REWRITES = (
+    (rf" ?{UNIT_SIGNS} ?", ""),
+    ("\u2212", "-"),
+    ("\u2019", "'"),
+    (r"^\(([\d.,]+)\)$", r"-\1"),
+    (r"^([\d.,]+)-$", r"-\1"),
+    ("^true$", "1"),
+    ("^false$", "0"),
+)
+
+
 def _number(group: str, mark: str) -> str:
     whole = rf"([1-9]\d{{0,2}}([{group}' ]\d{{3}})+|\d+)"
     return rf"[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"
@@ -46,11 +58,12 @@ ID_NAMES = frozenset(
     | {"store", "symbol", "ticker", "trial", "recording", "patient", "user", "unit_number"}
 )
 ANOMALY_NAMES = ("is_anomaly", "anomaly", "is_outlier", "outlier", "anomaly_label")
+DOUBTFUL_LABEL_NAMES = ("target", "activity")
 # In order of preference.
 LABEL_NAMES = (
     *("label", "labels", "class", "class_label", "class_val", "class_id", "label_id"),
     *ANOMALY_NAMES,
-    *("ground_truth", "target", "activity", "activity_id", "gesture", "category"),
+    *("ground_truth", *DOUBTFUL_LABEL_NAMES, "activity_id", "gesture", "category"),
 )
 
 

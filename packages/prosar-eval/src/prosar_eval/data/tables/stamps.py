@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from prosar_eval.data.dataset import Integers
+from prosar_eval.data.dataset import Floats, Integers
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.cells import Table
@@ -25,11 +25,12 @@ def parse_stamps(table: Table, names: list[str], series: Integers) -> pd.Index:
     """One time stamp a row: a DatetimeIndex, or floats where the times are not dates."""
     stamps = _combined(table, names, series) if len(names) > 1 else _single(table, names[0], series)
     if len(bad := np.flatnonzero(stamps.isna())):
-        cell = table.frame[names[0]].iloc[bad[0]]
+        cell = table[names[0]].iloc[bad[0]]
         problem = "is empty" if pd.isna(cell) else f"holds {quoted(cell)}, which is no time stamp"
         raise ValueError(
-            f"{table.where(bad[0])}: column {listed(names)} {problem}; correct it, give a pattern "
-            f"with {option('time_format')}, or use the order of the rows with {option('time', 'none')}"
+            f"{table.where(bad[0])}: column {listed(names)} {problem}; correct it, "
+            f"give a pattern with {option('time_format')}, "
+            f"or use the order of the rows with {option('time', 'none')}"
         )
     if table.options.timezone and isinstance(stamps, pd.DatetimeIndex):
         return _in_zone(table, stamps, series, table.options.timezone)
@@ -37,18 +38,18 @@ def parse_stamps(table: Table, names: list[str], series: Integers) -> pd.Index:
 
 
 def _single(table: Table, name: str, series: Integers) -> pd.Index:
-    column, pattern = table.frame[name], table.options.time_format
+    column, pattern = table[name], table.options.time_format
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column)
     if column.dtype.kind == "m":
-        return pd.Index(column.dt.total_seconds())
+        return _seconds_index(_clock_seconds(column))
     if pattern and "%" in pattern:
         return _to_dates(table, column.astype("string"), pattern)
     if table.is_numeric(name):
         return _from_numbers(table, name)
     if all(spelling.CLOCK.fullmatch(cell) for cell in table.sample(name)):
         table.note(f"column {quoted(name)} has no dates: its times are read as seconds")
-        return pd.Index(_past_midnight(table, _clock_seconds(column), series))
+        return _seconds_index(_past_midnight(table, _clock_seconds(column), series))
     text = _year_first(table, name, column)
     if text.str.fullmatch(r"(?i)\d{4}[- ]?q[1-4]").all():
         return pd.PeriodIndex(text.str.replace("[- ]", "", regex=True), freq="Q").to_timestamp()
@@ -58,6 +59,10 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
             f"give a pattern such as %b-%y with {option('time_format')}"
         )
     return _to_dates(table, text, None)
+
+
+def _seconds_index(seconds: Floats) -> pd.Index:
+    return pd.Index(seconds, dtype=float)
 
 
 def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
@@ -71,9 +76,7 @@ def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
         raise ValueError(f"{option('time')} takes a date and a time of day, or year, month, day...")
     clock = names[1]
     seconds = (
-        3600 * table.numbers(clock)
-        if table.is_numeric(clock)
-        else _clock_seconds(table.frame[clock])
+        3600 * table.numbers(clock) if table.is_numeric(clock) else _clock_seconds(table[clock])
     )
     return days + pd.to_timedelta(np.round(seconds * 1e6), unit="us")
 
@@ -124,7 +127,7 @@ def _number_form(name: str, values: pd.Series) -> str:
 
 def _clock_seconds(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "m":
-        return column.dt.total_seconds().to_numpy()
+        return np.asarray(column.dt.total_seconds())
     pattern = r"(?i)^(\d+)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?(\.\d+)? ?([ap]m)?$"
     parts = column.str.replace(",", ".").str.extract(pattern)
     hours, minutes, seconds, fraction = (
@@ -147,7 +150,9 @@ def _past_midnight(table: Table, seconds: np.ndarray, series: Integers) -> np.nd
 
 def _year_first(table: Table, name: str, text: pd.Series) -> pd.Series:
     """Rewrite dates such as 1/2/2010 as 2010-1-2, settling day and month from the whole column."""
-    found = text[text.str.contains(_YEAR_LAST.replace(r"(\d", r"(?:\d")).fillna(False)]
+    found = text[text.str.contains(_YEAR_LAST.replace(r"(\d", r"(?:\d")).fillna(False)].reset_index(
+        drop=True
+    )
     if found.empty:
         return text
     days = found.str.replace(_YEAR_LAST + ".*", r"\1 \2 \3", regex=True).drop_duplicates()
@@ -168,7 +173,7 @@ def _year_first(table: Table, name: str, text: pd.Series) -> pd.Series:
             doubt = (
                 "mix day-first and month-first" if dayfirst else "may be day-first or month-first"
             )
-            example = found.loc[days.index[np.argmax(first != second)]]
+            example = found.iloc[days.index[int(np.argmax(first != second))]]
             raise ValueError(
                 f"dates such as {quoted(example)} in column {quoted(name)} {doubt}; "
                 "say which with --dayfirst or --no-dayfirst (dayfirst= in Python)"
@@ -193,12 +198,11 @@ def _to_dates(table: Table, text: pd.Series, pattern: str | None) -> pd.Datetime
             f"{table.where(named[0])}: {quoted(text.iloc[named[0]])} names its zone by letters, "
             f"which are not unique; remove them and set {option('timezone')}"
         )
-    stamps = _parsed(text, pattern, utc=bool(zoned.any()))
+    stamps = _parsed(text, pattern)
     if not zoned.any() or stamps.hasnans:
         return stamps
-    wall = _parsed(
-        text.str.replace(r" ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$", "", regex=True), None, utc=False
-    )
+    stamps = stamps.tz_localize("UTC")
+    wall = _parsed(text.str.replace(r" ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$", "", regex=True), None)
     offsets = wall - stamps.tz_localize(None)
     if offsets.hasnans or table.options.timezone:
         return stamps
@@ -212,11 +216,15 @@ def _to_dates(table: Table, text: pd.Series, pattern: str | None) -> pd.Datetime
     return stamps.tz_convert(timezone(offsets[int(stamps.argmax())]))
 
 
-def _parsed(text: pd.Series, pattern: str | None, *, utc: bool) -> pd.DatetimeIndex:
-    def attempt(cells: pd.Series, form: str | None) -> pd.Series:
-        return pd.to_datetime(cells, format=form, errors="coerce", utc=utc).dt.as_unit("us")
+def _parsed(text: pd.Series, pattern: str | None) -> pd.DatetimeIndex:
+    """Dates without a zone: in UTC where the text has an offset, else as written."""
 
-    text = text.reset_index(drop=True)
+    def attempt(cells: pd.Series, form: str | None) -> pd.Series:
+        dates = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
+        return dates.dt.tz_localize(None).dt.as_unit("us")
+
+    # pandas would read the words "now" and "today" as the moment of reading.
+    text = text.where(text.str.contains(r"\d", na=False)).reset_index(drop=True)
     if pattern:
         return pd.DatetimeIndex(attempt(text, pattern))
     stamps = attempt(text, "ISO8601")
@@ -227,8 +235,10 @@ def _parsed(text: pd.Series, pattern: str | None, *, utc: bool) -> pd.DatetimeIn
         rest = rest[~rest.str.contains(r"^\d{4}-(?:1[3-9]|[2-9]\d)-")]
         if rest.empty:
             break
+        # pandas recognises a twelve-hour clock only in the morning.
+        example = re.sub(r"(?i)\d\d?(:[\d:.]+ ?)[ap]m", r"10\1AM", rest.iloc[0])
         with warnings.catch_warnings(action="ignore"):
-            form = guess_datetime_format(rest.iloc[0]) if fast else None
+            form = guess_datetime_format(example) if fast else None
             swapped = form is None or re.match(r"%Y.?%d", form)
             stamps[rest.index] = attempt(rest, "mixed" if swapped else form)
     return pd.DatetimeIndex(stamps)
@@ -253,6 +263,7 @@ def _in_zone(
     local = stamps.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
     if len(bad := np.flatnonzero(local.isna())):
         raise ValueError(
-            f"{table.where(bad[0])}: clocks in {name} skip {stamps[bad[0]]}; check {option('timezone')}"
+            f"{table.where(bad[0])}: clocks in {name} skip {stamps[bad[0]]}; "
+            f"check {option('timezone')}"
         )
     return local
