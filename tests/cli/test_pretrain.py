@@ -21,21 +21,8 @@ def embeddings(folder, file):
 
 def test_a_run_records_what_made_it(ok, own_files):
     Path("mine.toml").write_text("[loss]\nintra = 0.3\ninter = 0.2\n")
-    printed = ok(
-        *[
-            "pretrain",
-            "plant.csv",
-            "--steps",
-            "2",
-            "--seed",
-            "7",
-            "--device",
-            "cpu",
-            "--config",
-            "mine.toml",
-        ],
-        *["--set", "loss.inter=0.4"],
-    )
+    options = ["--steps", 2, "--seed", 7, "--device", "cpu", "--config", "mine.toml"]
+    printed = ok("pretrain", "plant.csv", *options, "--set", "loss.inter=0.4")
     assert "device cpu" in printed
     assert "prototypes in use" in printed
     run = Run.open()
@@ -75,6 +62,8 @@ def test_a_finished_run_is_replaced_only_when_asked(prosar, ok, own_runs):
         "other data"
     )
     assert prosar("pretrain", "plant.csv", "--overwrite", "--device", "x").refused("device")
+    np.save("short.npy", np.ones((5, 1, 2)))
+    assert prosar("pretrain", "short.npy", "--overwrite", "--out", "runs/plant").refused("steps")
     assert weights.read_bytes() == before
     ok("pretrain", "plant.csv", "--steps", 1, "--overwrite")
     assert Run.open("runs/plant").model().steps_done_ == 1
@@ -125,12 +114,12 @@ def test_resume_after_ctrl_c_at_either_end(prosar, ok, own_runs, monkeypatch, mo
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_resume_after_kill_9_gives_the_same_weights(prosar, ok, own_files):
-    arguments = ["pretrain", "gestures.csv", "--steps", "60", "--device", "cpu"]
+    arguments = ["pretrain", "gestures.csv", "--steps", "40", "--device", "cpu"]
     with subprocess.Popen([sys.executable, "-m", "prosar_cli", *arguments]) as process:
         while process.poll() is None and not Path("runs/gestures/model.safetensors").exists():
             time.sleep(0.005)
         process.send_signal(signal.SIGKILL)
-    assert 0 < Run.open("runs/gestures").model().steps_done_ < 60
+    assert 0 < Run.open("runs/gestures").model().steps_done_ < 40
     assert prosar(*arguments).refused("--resume")
     assert "Resuming" in ok("pretrain", "gestures.csv", "--resume", "--device", "cpu")
     ok(*arguments, "--out", "unbroken")

@@ -73,6 +73,12 @@ def test_presets_few_labels_ablations_and_outside_methods_have_their_places(ok):
     assert few == {"dataset": "Libras", "probe": "0.600", "minirocket": "0.550"}
 
 
+def test_seeds_from_earlier_defaults_are_not_mixed_in(ok):
+    store("a", "probe", {"A": [0.9]}, design="new", written=2.0)
+    store("b", "probe", {"A": [0.1, 0.2]}, design="old", written=1.0)
+    assert cells(ok("tables"), "## Default", "A")["probe"] == "0.900"
+
+
 def test_only_the_marked_part_of_a_page_is_replaced(prosar, ok):
     store("a", "probe", {"A": [0.25]})
     page = Path("results.md")

@@ -128,6 +128,15 @@ def test_the_runs_read_options_apply_where_they_fit(ok, make_gestures):
         assert pd.read_csv("labels.csv").label.tolist() == ["up", "down"] * 12
 
 
+def test_a_named_label_column_need_only_be_in_the_labelled_file(prosar, ok, make_gestures):
+    make_gestures(4).rename(columns={"label": "move"}).to_csv("few.csv", index=False)
+    make_gestures(2, seed=1).drop(columns="label").to_csv("new.csv", index=False)
+    command = ["classify", "runs/gestures", "new.csv", "--label", "move", "--out", "labels.csv"]
+    assert prosar(*command).refused("move")
+    ok(*command, "--train", "few.csv")
+    assert pd.read_csv("labels.csv").label.tolist() == ["up", "down"]
+
+
 def test_anomalies_finds_a_planted_fault(ok, make_plant):
     table = make_plant().assign(is_anomaly=0)
     table.loc[400:409, ["flow", "is_anomaly"]] = [1400, 1]

@@ -42,6 +42,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "sweep": sweep.sweep,
     "tables": tables.tables,
 }
+_INTERRUPTED = 130  # the status that Typer gives for Ctrl-C
 _MEMBERS = ("dtw", "augment", "proto", "models", "eval", "cli")
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -95,11 +96,21 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         status = app(arguments or ["--help"], prog_name="prosar", standalone_mode=False)
     except (typer.TyperException, ValueError, OSError, FloatingPointError, MemoryError) as error:
-        from prosar_cli.terminal import complain, explain
+        from prosar_cli.terminal import explain
 
         if isinstance(error, typer.TyperException):
-            complain(f"Error: {' '.join(error.format_message().split())} (see --help)")
+            _complain(f"Error: {' '.join(error.format_message().split())} (see --help)")
             sys.exit(error.exit_code)
-        complain(f"Error: {explain(error)}")
+        _complain(f"Error: {explain(error)}")
         sys.exit(1)
+    if status == _INTERRUPTED:
+        _complain(
+            "Interrupted. pretrain continues with --resume; eval, ablate and sweep when repeated"
+        )
     sys.exit(status or 0)
+
+
+def _complain(line: str) -> None:
+    from prosar_cli.terminal import complain
+
+    complain(line)

@@ -15,7 +15,7 @@ from typing import Any
 import prosar_eval
 import prosar_models
 from prosar_cli.files import check_folder, check_output, write_json
-from prosar_cli.options import Jobs, SplitName, comma_list
+from prosar_cli.options import Jobs, SplitName, Training, comma_list
 from prosar_cli.problems import BASELINES, TRAINED, UNTRAINED, Problem
 from prosar_cli.recipes import DataSpec, Recipe, digest
 from prosar_cli.records import FULL, Record
@@ -25,6 +25,7 @@ from prosar_cli.training import difference, find_run, obtain, plan_run
 from prosar_eval import DatasetUnavailable, Result
 
 METHODS = (*TRAINED, *UNTRAINED, *BASELINES)
+_VERSIONS = (prosar_eval.__version__, prosar_models.__version__)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Variant:
 class Runner:
     """Does jobs and collects what they gave. With `run`, that run is the one model scored."""
 
-    recipe: Recipe
+    training: Training
     options: Jobs
     split: SplitName
     run: Run | None = None
@@ -50,6 +51,8 @@ class Runner:
     failed: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        inherited = Recipe() if self.run is None else self.run.recipe
+        self.recipe = replace(inherited, **self.training.given()).checked()
         self._shard, self._shards = _parse_shard(self.options.shard)
         asked = METHODS if self.options.methods is None else comma_list(self.options.methods)
         if unknown := [method for method in asked if method not in METHODS]:
@@ -73,8 +76,8 @@ class Runner:
         for variant in variants:
             self.recipe.varied(variant.settings)
         if self.options.json is not None:
-            inputs = [file for data in datasets for file in data.files]
-            check_output(self.options.json, inputs=inputs + (self.run.files if self.run else []))
+            inputs = [self.training.config, *(file for data in datasets for file in data.files)]
+            check_output(self.options.json, inputs=[*inputs, *(self.run.files if self.run else ())])
         seeds = range(self.recipe.seed, self.recipe.seed + self.options.seeds)
         # Jobs are numbered whether or not their data is here, so that all machines agree.
         numbers = count()
@@ -88,7 +91,7 @@ class Runner:
                 try:
                     self._job(problem, variant, seed, alone=len(datasets) * len(variants) == 1)
                 except Exception as error:
-                    if len(datasets) == 1 and not self.records:
+                    if len(datasets) == 1 and (len(variants) == 1 or not self.records):
                         raise
                     name = "" if variant.name is None else f", {variant.name}"
                     self._fail(f"{problem.title}{name}, seed {seed}", error)
@@ -148,12 +151,14 @@ class Runner:
             split=split,
             labels_per_class=labels,
             data=problem.key,
+            design=digest(_VERSIONS),
             published=problem.data.is_published,
             caveats=problem.caveats,
         )
         run = self.run
         if run is not None:
             _check_named(run, problem, recipe)
+        design = digest(recipe.config() if run is None else run.config, _VERSIONS)
 
         def score_encoder(missing: list[str]) -> list[Result]:
             nonlocal run
@@ -166,7 +171,6 @@ class Runner:
         rows = self._cached(
             problem,
             blank,
-            None,
             [method for method in methods if method in problem.baselines],
             lambda missing: [
                 r for r in problem.score_baselines(split, labels) if r.method in missing
@@ -174,8 +178,7 @@ class Runner:
         )
         rows += self._cached(
             problem,
-            replace(blank, recipe=base, variant=variant.name),
-            (asdict(base), recipe.config()),
+            replace(blank, recipe=base, variant=variant.name, design=design),
             [method for method in methods if method not in BASELINES],
             score_encoder,
         )
@@ -190,17 +193,13 @@ class Runner:
         self,
         problem: Problem,
         blank: Record,
-        identity: object,
         methods: list[str],
         compute: Callable[[list[str]], list[Result]],
     ) -> list[Result]:
         """The rows of `methods`, of which only those not in the job's file are computed."""
         if not methods:
             return []
-        versions = (prosar_eval.__version__, prosar_models.__version__)
-        key = digest(
-            problem.key, identity, blank.variant, self.split, blank.labels_per_class, versions
-        )
+        key = digest(asdict(replace(blank, caveats=[])))
         stem = re.sub(r"[^\w.-]+", "-", problem.title)[:64]
         path = (
             self.options.results / f"{stem}-{'model' if blank.recipe else 'baselines'}-{key}.json"

@@ -14,19 +14,30 @@ MAX_SEEDS = 1000
 MAX_TOP = 10_000
 
 Data = Annotated[
-    str, Argument(help="A dataset's name, a file, or a folder with NAME_TRAIN.* and NAME_TEST.*.")
+    str,
+    Argument(
+        metavar="DATA",
+        help="A dataset's name, a file, or a folder with NAME_TRAIN.* and NAME_TEST.*.",
+    ),
 ]
 DataOrSuite = Annotated[
-    str, Argument(help="A dataset's name, a file or a folder; or uea, forecast or nine for many.")
+    str,
+    Argument(
+        metavar="DATA",
+        help="A dataset's name, a file or a folder; or uea, forecast or nine for many.",
+    ),
 ]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder made by pretrain or eval.")]
 LatestRun = Annotated[
     Path | None, Argument(metavar="[RUN]", help="A run folder; by default the latest.")
 ]
 File = Annotated[
-    str, Argument(help="A file; or a dataset's name or folder, which means its test split.")
+    str,
+    Argument(
+        metavar="FILE", help="A file; or a dataset's name or folder, which means its test split."
+    ),
 ]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Output = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv or .parquet.")]
 Univariate = Annotated[bool, Option("--univariate", help="Use only a benchmark's target column.")]
 Target = Annotated[
@@ -91,7 +102,8 @@ class Training:
         Option("--set", metavar="KEY=VALUE", help="One setting; repeat it for more."),
     ] = None
     steps: Annotated[
-        int | None, Option(min=1, metavar="N", help="Training steps; by default from the data.")
+        int | None,
+        Option(min=1, metavar="N", help="The most training steps; by default the preset's."),
     ] = None
     seed: Annotated[
         int | None, Option(min=0, max=2**31, metavar="N", help="The random seed; 0 by default.")
@@ -164,7 +176,9 @@ Split = Annotated[SplitName, Option(help="What to score on. Choose settings by v
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options of their own."""
     parameters = inspect.signature(command).parameters.values()
-    groups = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
+    }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
     flat = [
         field.replace(kind=inspect.Parameter.KEYWORD_ONLY)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from prosar_cli.records import Record
+from prosar_cli.records import Record, current
 from prosar_cli.tables import caveats, comparison_tables, variant_tables
 from prosar_cli.terminal import Table, plain
 
@@ -16,7 +16,7 @@ def render(records: list[Record]) -> str:
     """A section for each way of pretraining, split and number of labels."""
     sections: dict[tuple[str, int, str], list[Record]] = defaultdict(list)
     encoderless: dict[tuple[str, int], list[Record]] = defaultdict(list)
-    for record in sorted(records, key=lambda record: record.written):
+    for record in current(records):
         if not record.published:  # it may share its name with a benchmark, or with an older self
             rows = [replace(r, dataset=f"{r.dataset} ({record.data[:6]})") for r in record.rows]
             record = replace(record, rows=rows)

@@ -48,7 +48,9 @@ class DataSpec:
         path = locate(self.source) if self.source in BENCHMARKS else Path(self.source)
         if path is None:
             return []
-        return list(path.glob("*_[Tt][RrEe][AaSs]*")) if path.is_dir() else [path]
+        if not path.is_dir():
+            return [path]
+        return [file for file in path.iterdir() if file.stem.upper().endswith(("_TRAIN", "_TEST"))]
 
     def inheriting(self, earlier: "DataSpec") -> Self:
         """The same data, with the options that were left out taken from an earlier command."""
@@ -110,7 +112,7 @@ def fingerprint(dataset: Dataset) -> str:
         dataset.values, ["external_loop", "buffered"], order="C", buffersize=_HASH_BLOCK
     )
     for block in blocks:  # in pieces, as a memory map may be larger than memory
-        values.update(np.where(np.isnan(block), np.nan, block))  # NaN has many bit patterns
+        values.update(np.where(np.isnan(block), np.nan, block).data)  # NaN has many bit patterns
     labels = None if dataset.labels is None else dataset.labels.tolist()
     starts = [str(index[0]) for index in dataset.times or ()]
     shape = dataset.values.shape

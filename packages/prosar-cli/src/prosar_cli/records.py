@@ -20,7 +20,7 @@ class Record:
     ----------
     recipe : what was pretrained, before any variant; None for methods that need no encoder.
     variant : the name of an ablation or of a sweep's point.
-    data : a hash of the data.
+    data, design : hashes of the data, and of every setting and the libraries' versions.
     published : whether the data is the paper's, so that its figures may stand beside these.
     written : seconds since 1970. Where files overlap, the newest counts.
     """
@@ -31,6 +31,7 @@ class Record:
     split: str = "test"
     labels_per_class: int | None = None
     data: str = ""
+    design: str = ""
     published: bool = True
     caveats: list[str] = field(default_factory=list)
     written: float = 0.0
@@ -49,5 +50,17 @@ class Record:
         write_json(path, {"format": FORMAT, **asdict(self)})
 
 
+def current(records: list[Record]) -> list[Record]:
+    """Oldest first, without those made under defaults or versions that a newer file replaced."""
+
+    def job(record: Record) -> tuple[object, ...]:
+        recipe = record.recipe and record.recipe.describe()
+        return record.data, recipe, record.variant, record.split, record.labels_per_class
+
+    ordered = sorted(records, key=lambda record: record.written)
+    newest = {job(record): record.design for record in ordered}
+    return [record for record in ordered if record.design == newest[job(record)]]
+
+
 def rows_of(records: list[Record]) -> list[Result]:
-    return [row for record in sorted(records, key=lambda r: r.written) for row in record.rows]
+    return [row for record in current(records) for row in record.rows]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RUNS = Path("runs")
+MODEL = "model.safetensors"
 _LATEST = RUNS / "latest.json"
 _RECORD = "run.json"
 _NOT_RUNS = ("results", "sweeps")
@@ -63,7 +64,7 @@ class Run:
 
     @property
     def model_path(self) -> Path:
-        return self.folder / "model.safetensors"
+        return self.folder / MODEL
 
     @property
     def classifier_path(self) -> Path:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from sklearn.base import clone
+
 from prosar_cli.files import check_folder
 from prosar_cli.problems import Problem
 from prosar_cli.progress import health, training_progress
@@ -47,7 +49,7 @@ def difference(run: Run, wanted: Run) -> str | None:
     return None
 
 
-def train(run: Run, problem: Problem, *, device: str, resume: bool) -> Run:
+def train(run: Run, problem: Problem, *, device: str, resume: bool, overwrite: bool = False) -> Run:
     """Pretrain into the run's folder. Under torchrun, only the first process writes."""
     recipe, inputs = run.recipe, problem.inputs
     model = ProSAR(
@@ -63,6 +65,8 @@ def train(run: Run, problem: Problem, *, device: str, resume: bool) -> Run:
         f"{doing} {run.folder} on {problem.title}: "
         f"{recipe.describe()}, seed {recipe.seed}, device {resolve_device(device)}"
     )
+    if overwrite:  # data that cannot be trained on must not cost the user the earlier run
+        clone(model).set_params(steps=0).fit(inputs.train, names=inputs.names)
     writes = is_main_process()
     if writes:
         check_folder(run.folder)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _OPTIONAL_COLUMNS = ("time", "id", "label")
 _FOR_ANY_TABLE = (*_OPTIONAL_COLUMNS, "columns", "timezone", "frequency", "duplicates", "missing")
-_TABLE_FORMATS = {".csv", ".tsv", ".txt", ".parquet"}
+_ARRAY_FORMATS = {".npy", ".npz", ".ts", ".arff"}
 
 
 class Workspace:
@@ -31,6 +31,7 @@ class Workspace:
         self.run = Run.open(folder)
         self._reading, self._device = reading.given(), device
         named = [DataSpec.parse(file, {}) for file in files if file is not None]
+        self._several = len(named) > 1
         self._inputs = self.run.files + [path for data in named for path in data.files]
 
     def check_output(self, path: Path, suffixes: Collection[str] = TABLES) -> None:
@@ -46,9 +47,7 @@ class Workspace:
 
     def read(self, file: str, *, split: str = "test") -> Dataset:
         """Read a file, or a dataset's `split`, and keep the model's channels in its order."""
-        source = self._load(
-            DataSpec.parse(file, self._reading, univariate=self.run.data.univariate)
-        )
+        source = self._load(DataSpec.parse(file, {}, univariate=self.run.data.univariate))
         dataset = source.test if split == "test" and source.test is not None else source.train
         note(dataset.notes)
         if source.test is not None:
@@ -79,19 +78,21 @@ class Workspace:
         formats = {path.suffix.lower() for path in data.files}
         run_formats = {path.suffix.lower() for path in self.run.data.files}
         if formats.isdisjoint(run_formats) and data.source != self.run.data.source:
-            tables = bool(formats & _TABLE_FORMATS)
+            tables = bool(formats - _ARRAY_FORMATS)
             options = {key: options[key] for key in options if tables and key in _FOR_ANY_TABLE}
+        options = {**options, **self._reading}
+        # What the user names must be there, unless it may be meant for the command's other file.
+        optional = [k for k in _OPTIONAL_COLUMNS if self._several or k not in self._reading]
         while True:
             try:
-                return replace(data, read_options={**options, **data.read_options}).load()
+                return replace(data, read_options=options).load()
             except MissingColumnError as error:
                 absent = [
                     key
-                    for key in _OPTIONAL_COLUMNS
-                    if key in options.keys() - data.read_options.keys()
-                    and set(comma_list(options[key])) & set(error.names)
+                    for key in optional
+                    if key in options and set(comma_list(options[key])) & set(error.names)
                 ]
                 if not absent:
                     raise
-                note(f"the run's --{key} {options[key]} is not in this file" for key in absent)
+                note(f"--{key} {options[key]} does not apply to {data.source}" for key in absent)
                 options = {key: options[key] for key in options if key not in absent}

@@ -32,7 +32,6 @@ def ablate(
 
     from prosar_cli.jobs import Runner, Variant
     from prosar_cli.problems import TRAINED, UNTRAINED
-    from prosar_cli.recipes import Recipe
     from prosar_cli.records import FULL
     from prosar_cli.tables import caveats, variant_tables
     from prosar_cli.terminal import note, show
@@ -45,7 +44,7 @@ def ablate(
     others = [names[name] for name in chosen if names[name] != FULL]
     if not others:
         raise ValueError(f"{FULL} is always scored; name a variant to set beside it")
-    runner = Runner(Recipe(**training.given()).checked(), jobs, split)
+    runner = Runner(training, jobs, split)
     full = Variant(methods=TRAINED + UNTRAINED)
     runner.do(datasets, [full, *(Variant(name, ABLATIONS[name], TRAINED) for name in others)])
     for table in variant_tables(runner.records):

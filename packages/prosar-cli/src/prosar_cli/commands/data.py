@@ -45,7 +45,9 @@ def list_datasets() -> None:
 
 @app.command()
 def fetch(
-    names: Annotated[list[str], Argument(help="Datasets' names, or uea, forecast or nine.")],
+    names: Annotated[
+        list[str], Argument(metavar="NAME...", help="Datasets' names, or uea, forecast or nine.")
+    ],
 ) -> None:
     """Download named datasets into the cache.
 

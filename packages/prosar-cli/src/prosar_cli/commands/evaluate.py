@@ -35,17 +35,14 @@ def evaluate(
       prosar eval demo
       prosar eval uea --datasets Cricket,Libras --seeds 3 --json scores.json
     """
-    from prosar_cli.recipes import Recipe
     from prosar_cli.runs import Run
     from prosar_cli.suites import SUITES, select
 
     datasets = select(data, selection, reading)
-    recipe = Recipe(**training.given())
     named = None if run is None else Run.open(run)
     if named is not None:
         if len(datasets) > 1 or jobs.seeds > 1:
             raise ValueError("--run is one model: it goes with one dataset and one seed")
-        recipe = replace(named.recipe, **training.given())
         datasets = [_as_in_run(datasets[0], selection, named)]
 
     from prosar_cli.jobs import Runner, Variant
@@ -53,7 +50,7 @@ def evaluate(
     from prosar_cli.tables import caveats, comparison_tables, dataset_table
     from prosar_cli.terminal import note, show
 
-    runner = Runner(recipe.checked(), jobs, split, named)
+    runner = Runner(training, jobs, split, named)
     runner.do(datasets, [Variant()])
     records = runner.records
     comparable = split == "test" and jobs.labels_per_class is None

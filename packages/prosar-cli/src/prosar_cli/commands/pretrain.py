@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 from prosar_cli.options import Data, Device, Holdout, Reading, Target, Training, Univariate
 
@@ -44,43 +44,38 @@ def pretrain(
     from prosar_cli.files import check_folder
     from prosar_cli.problems import Problem
     from prosar_cli.recipes import DataSpec, Recipe
-    from prosar_cli.runs import Run, default_folder, is_run
-    from prosar_cli.terminal import complain, note, say
+    from prosar_cli.runs import MODEL, Run, default_folder, is_run
+    from prosar_cli.terminal import note, say
 
     if resume and overwrite:
         raise ValueError("--resume continues a run and --overwrite replaces it; give only one")
     spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target)
     folder = out or default_folder(data)
     check_folder(folder)
-    recipe = Recipe(**training.given())
     earlier = Run.open(folder) if resume and is_run(folder) else None
     if earlier is not None:
-        recipe = replace(earlier.recipe, **training.given())
+        spec = spec.inheriting(earlier.data)
         if earlier.holdout != "backtest":  # which is the default wherever it applies
             holdout = holdout or earlier.holdout
-        spec = spec.inheriting(earlier.data)
-    problem = Problem(spec, holdout=holdout)
+    elif (folder / MODEL).exists() and not overwrite:
+        raise FileExistsError(
+            f"{folder} already holds a run; use --resume if it was interrupted, "
+            "--overwrite to replace it, or another --out"
+        )
 
     from prosar_cli.training import difference, plan_run, train
     from prosar_models import is_main_process
 
-    run = plan_run(problem, recipe.checked(), folder)
+    recipe = replace(earlier.recipe if earlier else Recipe(), **training.given()).checked()
+    problem = Problem(spec, holdout=holdout)
+    run = plan_run(problem, recipe, folder)
     if earlier is not None:
         if reason := difference(earlier, run):
             raise ValueError(f"cannot resume: {folder} {reason}; use --overwrite or another --out")
         if earlier.finished and earlier.model_path.exists():
             say(f"{folder} is already finished")
             return
-    elif run.model_path.exists() and not overwrite and is_main_process():
-        raise FileExistsError(
-            f"{folder} already holds a run; use --resume if it was interrupted, "
-            "--overwrite to replace it, or another --out"
-        )
     note(run.notes)
-    try:
-        train(run, problem, device=device, resume=resume)
-    except KeyboardInterrupt:
-        complain("Interrupted; the same command with --resume continues from the last checkpoint")
-        raise Exit(130) from None
+    train(run, problem, device=device, resume=resume, overwrite=overwrite)
     if is_main_process():
         run.make_latest()

@@ -58,7 +58,7 @@ def sweep(
 
     from prosar_cli.jobs import Runner, Variant
     from prosar_cli.problems import TRAINED
-    from prosar_cli.recipes import DataSpec, Recipe
+    from prosar_cli.recipes import DataSpec
     from prosar_cli.records import rows_of
     from prosar_cli.sweeps import SWEEPS, Point, Sweep
     from prosar_cli.tables import by_seed, caveats, variant_tables
@@ -72,7 +72,7 @@ def sweep(
         Variant(" ".join(f"{key}={value}" for key, value in point.items()), point, tuple(methods))
         for point in points
     ]
-    runner = Runner(Recipe(**training.given()).checked(), jobs, "validation")
+    runner = Runner(training, jobs, "validation")
     runner.do([spec], variants)
     for table in variant_tables(runner.records):
         show(replace(table, title=f"{table.title} ({runner.scope})"))
