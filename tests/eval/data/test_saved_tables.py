@@ -37,6 +37,8 @@ SAME = {
     "title": lines("Plant 7, north hall", "", HEADER, *ROWS),
     "export details": lines("Exported,2024-02-01,", "Rows,4,", HEADER, *ROWS),
     "comments": lines("# logger 2", HEADER, *ROWS[:2], "# restarted", *ROWS[2:]),
+    "header as a comment": "# " + CLEAN.replace(",", " "),
+    "row numbers": lines("#," + HEADER, *(f"{i},{row}" for i, row in enumerate(ROWS))),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "group row": lines(",Pump,Pump", HEADER, *ROWS),
     "units row": lines(HEADER, ",m3/h,cm", *ROWS),
@@ -87,6 +89,19 @@ def test_one_missing_cell_leaves_the_other_channel(read_text, cell):
     data = read_text(CLEAN.replace("1.5", cell))
     assert_array_equal(data.values[0, :2], [[np.nan, -20], [2.25, 1300]])
     assert "1 value missing" in data.notes
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ('date,"flow\n(l/s)","level\n(cm)"\n' + lines(*ROWS), ("flow (l/s)", "level (cm)")),
+        (lines("when,101,205", *ROWS), ("101", "205")),
+        ("site,2019,2020,2021\nx,1.5,2,3\ny,4,5.5,6\n", ("2019", "2020", "2021")),
+    ],
+)
+def test_unusual_headers(read_text, content, columns):
+    data = read_text(content)
+    assert (data.columns, data.values[0, 0, 0]) == (columns, 1.5)
 
 
 def test_a_short_row_keeps_its_place(read_text):

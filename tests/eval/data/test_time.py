@@ -93,7 +93,7 @@ def test_day_and_month_are_settled_by_the_whole_column(read_text):
         (["2024-01-01 00:00 CST", "2024-01-01 01:00 CST"], {}, "--timezone"),
         ([*TIMES, "2042-02-14"], {}, r"jumps .* to 2042-02-14 00:00:00 \(line 14\)"),
         (["1900-01-01", *TIMES], {}, r"jumps from 1900-01-01 00:00:00 \(line 2\)"),
-        ([*TIMES, "9999-12-31"], {"frequency": "s"}, "pass the limit"),
+        ([*TIMES, "2200-12-31"], {"frequency": "s"}, "pass the limit"),
         ([0, 1.0, 1.1, 3.7, 4.9, 5.0, 7.7], {}, "irregular.*--frequency.*--time none"),
         (["2024-01-01 12:00"] * 2, {}, "line 2 and line 3 share the time.*--id.*--duplicates"),
     ],
@@ -162,6 +162,10 @@ def test_rounded_seconds(step):
     data = read(table(np.round(np.arange(2000) * step, 4), "time"))
     assert_array_equal(data.values.ravel(), np.arange(2000) + 0.5)
     assert_allclose(data.future_times(0, 1), [2000 * step], atol=step / 2)
+
+
+def test_numeric_times_beyond_integers():
+    assert_allclose(read(table([1e30, 2e30], "time")).future_times(0, 1), [3e30])
 
 
 def test_frequency_averages_irregular_rows_as_pandas_does():

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prosar_eval.data.dataset import Dataset, Floats, MissingColumnError
+from prosar_eval.data.dataset import BLOCK_VALUES, Dataset, Floats, MissingColumnError
 from prosar_eval.data.labels import canonical_labels, step_labels
 from prosar_eval.data.limits import MAX_UNPACKED_BYTES, USE_NPY, all_missing
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions
 from prosar_eval.data.tables.spelling import ANOMALY_NAMES, LABEL_NAMES
 
-_BLOCK_VALUES = 2**20
 _VALUE_KEYS = ("x", "values", "data", "series")
 
 
@@ -89,8 +88,8 @@ def read_npz(path: Path, options: ReadOptions) -> Dataset:
 
 def blocks(values: NDArray[Any]) -> Iterator[tuple[slice, ...]]:
     """Indices that cover an array in pieces small enough to copy."""
-    axis = 0 if math.prod(values.shape[1:]) <= _BLOCK_VALUES else 1
-    size = max(_BLOCK_VALUES // max(math.prod(values.shape[axis + 1 :]), 1), 1)
+    axis = 0 if math.prod(values.shape[1:]) <= BLOCK_VALUES else 1
+    size = max(BLOCK_VALUES // max(math.prod(values.shape[axis + 1 :]), 1), 1)
     for outer in np.ndindex(values.shape[:axis]):
         for start in range(0, values.shape[axis], size):
             yield (*(slice(i, i + 1) for i in outer), slice(start, start + size))

@@ -13,6 +13,8 @@ from prosar_eval.data.messages import listed
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
+# How much of an array, which may be a memory map, is copied at a time.
+BLOCK_VALUES = 2**18
 
 
 class MissingColumnError(ValueError):
@@ -77,10 +79,7 @@ class Dataset:
         """Steps in each series, (series,): to its last time stamp, or else to its last value."""
         if self.times is not None:
             return np.array([len(index) for index in self.times], dtype=np.int64)
-        lengths = np.full(len(self), self.values.shape[1], dtype=np.int64)
-        for series in np.flatnonzero(np.isnan(self.values[:, -1:]).all(axis=(1, 2))):
-            lengths[series] = _observed_length(self.values[series])
-        return lengths
+        return _observed_lengths(self.values)
 
     def select(self, names: Sequence[str]) -> "Dataset":
         """The named channels in the order given. Letter case counts only where it must."""
@@ -137,7 +136,7 @@ class Dataset:
 
 def number_index(start: float, step: float, length: int) -> pd.Index:
     """Evenly spaced numbers: integers where they can be, else free of rounding dust."""
-    if float(start).is_integer() and step.is_integer():
+    if float(start).is_integer() and step.is_integer() and abs(start) + step * length < 2**53:
         return pd.RangeIndex(int(start), int(start) + int(step) * length, int(step))
     return pd.Index(np.round(start + step * np.arange(length), 9 - int(np.log10(step))))
 
@@ -156,11 +155,14 @@ def find_columns(names: Sequence[str], columns: Sequence[str]) -> list[int]:
     return [position for position in found if position is not None]
 
 
-def _observed_length(series: Floats, block: int = 4096) -> int:
-    """Searches from the end, so that a memory map is not read whole."""
-    for stop in range(len(series), 0, -block):
-        start = max(stop - block, 0)
-        observed = np.flatnonzero(~np.isnan(series[start:stop]).all(axis=1))
-        if len(observed):
-            return start + int(observed[-1]) + 1
-    return 0
+def _observed_lengths(values: Floats) -> Integers:
+    """Searches from the end in small pieces, so that a memory map is not read whole."""
+    series, stop, channels = values.shape
+    lengths = np.zeros(series, dtype=np.int64)
+    open_ended = np.arange(series)
+    while stop and len(open_ended):
+        start = max(stop - max(BLOCK_VALUES // max(len(open_ended) * channels, 1), 1), 0)
+        observed = ~np.isnan(values[open_ended, start:stop]).all(axis=2)
+        lengths[open_ended] = (observed * np.arange(start + 1, stop + 1)).max(axis=1)
+        open_ended, stop = open_ended[lengths[open_ended] == 0], start
+    return lengths

@@ -48,7 +48,8 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     else:
         rows, cells, grid = place_in_time(table, stamps, series, cells)
         position = grid.position
-        table.note(f"time from {listed(roles.time)}, in steps of {grid.frequency}")
+        steps = f", at the frequency {grid.frequency}" if grid.frequency else ""
+        table.note(f"time from {listed(roles.time)}{steps}")
     dataset = Dataset(
         spread(cells, series[rows], position),
         columns=tuple(channels) if table.named else None,

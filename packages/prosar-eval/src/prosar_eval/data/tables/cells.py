@@ -107,6 +107,8 @@ class Table:
         if len(bad := np.flatnonzero(parsed.not_numbers | np.isinf(parsed.values))):
             problem = "not a number" if parsed.not_numbers[bad[0]] else "infinite"
             cell = quoted(self[name].iloc[bad[0]])
+            if bad[0] == 0 and self.delimiter and not self.named and parsed.not_numbers[0]:
+                problem += f" (for a row of names, set {option('header')})"
             raise ValueError(
                 f"{self.where(bad[0])}, column {quoted(name)}: {cell} is {problem}; "
                 f"correct it, or list it in {option('missing')} to read it as no value"

@@ -15,6 +15,8 @@ from prosar_eval.data.tables import spelling
 Kind = Literal["empty", "number", "date", "word"]
 _NUMBER = re.compile("|".join(spelling.NUMBER.values()))
 _DAMAGED_NUMBER = re.compile(r"\d[.,]\d|[ <>~]\d+$")
+_OPEN_QUOTE = re.compile(r'(^|[,;\t|])"[^",;\t|][^"]*$')
+_YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _SAMPLED_COLUMNS = 200
 
 
@@ -41,6 +43,7 @@ def find_preamble(head: list[str], options: ReadOptions, notes: list[str]) -> Pr
     lines = {
         n: line for n, line in enumerate(head) if n >= (options.skip_rows or 0) and line.strip()
     }
+    _join_quoted_breaks(lines)
     delimiter = options.delimiter
     if declared := re.fullmatch(r'"?sep=([ -~\t])"?', lines.get(0, "")):
         delimiter = delimiter or declared[1]
@@ -50,7 +53,11 @@ def find_preamble(head: list[str], options: ReadOptions, notes: list[str]) -> Pr
     delimiter = delimiter or _delimiter(list(lines.values()), options.decimal)
     if delimiter != ",":
         notes.append(f"cells are separated by {quoted(delimiter)}")
-    rows = {n: cells for n, line in lines.items() if any(cells := split_line(line, delimiter))}
+    # NumPy writes its header as a comment.
+    split = {
+        n: split_line(re.sub(r"^# +(?=[^\W\d])", "", text), delimiter) for n, text in lines.items()
+    }
+    rows = {n: cells for n, cells in split.items() if any(cells)}
     if not rows:
         raise ValueError("there are no rows to read")
     if (widest := max(map(len, rows.values()))) > MAX_COLUMNS:
@@ -83,6 +90,15 @@ def find_preamble(head: list[str], options: ReadOptions, notes: list[str]) -> Pr
             f"name every column, or for one column of decimal commas set {option('decimal', ',')}"
         )
     return Preamble(delimiter, len(names), names, first)
+
+
+def _join_quoted_breaks(lines: dict[int, str]) -> None:
+    """Spreadsheets keep a line break within a name, inside quotes."""
+    for start in list(lines):
+        end = start + 1
+        while start in lines and _OPEN_QUOTE.search(lines[start]) and '"' in lines.get(end, ""):
+            lines[start] += " " + lines.pop(end)
+            end += 1
 
 
 def _delimiter(lines: list[str], decimal: str | None) -> str:
@@ -136,7 +152,8 @@ def _header_and_first_row(
     def is_data(n: int) -> bool:
         alike, unlike = agreement(n)
         named = any(c in usual and spelling.names_a_role(x) for c, x in enumerate(rows[n][:4]))
-        return alike > unlike and not named
+        undated = any(usual.get(c) == "date" and x.isalpha() for c, x in enumerate(rows[n][:4]))
+        return alike > unlike and not named and not undated
 
     if options.header is False:
         return None, numbers[0]
@@ -178,6 +195,7 @@ def _best_header(above: list[int], rows: dict[int, list[str]], width: int) -> in
 
     full = [n for n in above if 2 * sum(map(bool, rows[n])) > width or len(rows[n]) == width]
     full = [n for n in full if sum(map(bool, rows[n])) > 1 or width <= 2]
+    full = [n for n in full if len(rows[n]) <= width or not all(rows[n])] or full
     full = [n for n in full if not rows[n][0].startswith("```")]
     full = [n for n in full if _is_units(rows[n])] or full
     if not full:
@@ -193,10 +211,11 @@ def _best_header(above: list[int], rows: dict[int, list[str]], width: int) -> in
 
 
 def _is_numbered_header(cells: list[str], others: list[list[str]]) -> bool:
-    """Whether a first row is 0,1,2,... or "label,1,2,3" above rows that are no such thing."""
+    """Whether a first row is 0,1,2, a run of years or "label,1,2,3", unlike the rows below."""
     if any(spelling.names_a_role(cell) for cell in (cells[0], cells[-1])):
         return not any(cells[0] == row[0] and _kind(row[0]) == "word" for row in others)
-    names = cells[1:] if not cells[0] else cells
-    counting = any(names == [str(start + i) for i in range(len(names))] for start in (0, 1))
+    names = cells if cells[0].isdigit() else cells[1:]
+    starts = [0, 1, *(int(name) for name in names[:1] if len(names) > 2 and _YEAR.fullmatch(name))]
+    counting = any(names == [str(start + i) for i in range(len(names))] for start in starts)
     fractions = any(not cell.lstrip("-").isdigit() for row in others for cell in row[1:] if cell)
     return counting and len(names) > 1 and fractions

@@ -69,7 +69,7 @@ LABEL_NAMES = (
 
 def plain_name(name: str) -> str:
     """A column name without case, punctuation or units: "Series ID" gives "series_id"."""
-    bare = re.sub(r"\(.*?\)|\[.*?\]", "", name)
+    bare = "no" if name == "#" else re.sub(r"\(.*?\)|\[.*?\]", "", name)
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare))
     return "_".join(words).casefold()
 

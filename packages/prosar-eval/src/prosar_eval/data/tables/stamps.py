@@ -110,7 +110,7 @@ def _number_form(name: str, values: pd.Series) -> str:
         ("%Y%m%d%H%M", 12),
         ("%Y%m%d%H%M%S", 14),
     ):
-        dated = digits > 8 or "dat" in plain or plain in ("ds", "day", "month")
+        dated = digits > 6 or "dat" in plain or plain in ("ds", "month")
         if (
             dated
             and 1900 <= middle / 10 ** (digits - 4) < 2100
