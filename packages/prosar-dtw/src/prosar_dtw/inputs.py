@@ -57,29 +57,28 @@ def _shape_error(shape: Sequence[int], name: str) -> ValueError:
     return ValueError(f"{name} {problem} shape {tuple(shape)}; expected {_EXPECTED}")
 
 
-def _check_members(members: Sequence[NDArray[Any]] | Sequence[Tensor], name: str) -> None:
-    channels = members[0].shape[1:]
-    for index, member in enumerate(members):
-        shape = member.shape
+def _check_members(shapes: Sequence[tuple[int, ...]], name: str) -> None:
+    for shape in dict.fromkeys(shapes):
         if len(shape) != 2 or 0 in shape:
             raise ValueError(
-                f"{name}[{index}] has shape {tuple(shape)}; "
+                f"{name}[{shapes.index(shape)}] has shape {shape}; "
                 "each series in a list must be a non-empty (time, channels) array"
             )
-        if shape[1:] != channels:
+        if shape[1] != shapes[0][1]:
             raise ValueError(
-                f"{name}[{index}] has {shape[1]} channels and {name}[0] has {channels[0]}; "
-                "all series must have the same channels"
+                f"{name}[{shapes.index(shape)}] has {shape[1]} channels and {name}[0] has "
+                f"{shapes[0][1]}; all series must have the same channels"
             )
 
 
 def _pad(series: Sequence[Any], name: str) -> NDArray[Any]:
     members = [_numbers(member, name) for member in series]
-    _check_members(members, name)
-    shape = (len(members), max(map(len, members)), members[0].shape[1])
-    padded = np.full(shape, np.nan, np.result_type(*{member.dtype for member in members}))
-    for row, member in zip(padded, members, strict=True):
-        row[: len(member)] = member
+    _check_members([member.shape for member in members], name)
+    steps = np.concatenate(members)
+    lengths = np.fromiter(map(len, members), np.intp)
+    filled = np.arange(lengths.max()) < lengths[:, None]
+    padded = np.full((*filled.shape, steps.shape[1]), np.nan, steps.dtype)
+    padded[filled.repeat(steps.shape[1]).reshape(padded.shape)] = steps.ravel()
     return padded
 
 
@@ -110,7 +109,7 @@ def to_tensor(x: Any, name: str) -> Tensor:
             raise _shape_error(x.shape, name)
         return _floats(x, name)
     members = [_floats(torch.as_tensor(member, device=device), name) for member in x]
-    _check_members(members, name)
+    _check_members([tuple(member.shape) for member in members], name)
     dtype = reduce(torch.promote_types, {member.dtype for member in members})
     return pad_sequence([m.to(dtype) for m in members], batch_first=True, padding_value=torch.nan)
 
@@ -125,8 +124,8 @@ def as_batch(x: Series) -> Tensor:
     Returns
     -------
     Tensor (series, time, channels)
-        Padded at the end with NaN, on the device of `x`. Floats keep their type and integers
-        become float64. It may share memory with `x`, so do not write to it.
+        Padded at the end with NaN, on the device of `x`. Integers become float64; a
+        floating-point tensor keeps its type. It may share memory with `x`, so do not write to it.
 
     Raises
     ------

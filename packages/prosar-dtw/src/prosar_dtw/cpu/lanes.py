@@ -5,11 +5,11 @@ loaded serves four cells.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from prosar_dtw.cpu import simd
+from prosar_dtw.cpu.costs import add_squares
 from prosar_dtw.cpu.jit import helper, kernel
 from prosar_dtw.cpu.survey import Array, reach
 
@@ -18,41 +18,57 @@ _VECTOR_BYTES = 4 * LANES
 
 
 @helper
-def _add_channel(costs: Any, x: Array, at: Any, channel: int, y: Any, gaps: bool) -> Any:
-    """Add one channel's squared differences to the costs of the four rows that start `at`."""
-    a, b = simd.broadcast(x, at[0] + channel, y) - y, simd.broadcast(x, at[1] + channel, y) - y
-    c, d = simd.broadcast(x, at[2] + channel, y) - y, simd.broadcast(x, at[3] + channel, y) - y
-    if gaps:
-        a, b, c, d = simd.known(a), simd.known(b), simd.known(c), simd.known(d)
-    return (
-        simd.add_square(costs[0], a),
-        simd.add_square(costs[1], b),
-        simd.add_square(costs[2], c),
-        simd.add_square(costs[3], d),
-    )
+def _interleave(y: Array, starts: Array, size: int, group: Array) -> None:
+    """Copy `size` values from each of `starts` into the columns of `group`."""
+    whole = size - (size & 3)
+    for at in range(0, whole, 4):
+        simd.store(group, at * LANES, simd.transposed(y, starts, at, LANES))
+    for at in range(whole, size):
+        for lane in range(LANES):
+            simd.store(group, at * LANES + lane, simd.element(y, starts[lane] + at))
+
+
+@helper
+def _mark_band(n: int, lengths: Array, band: int, penalties: Array) -> None:
+    """Row `n + 2 + j - i` starts the cost of cell (i, j): 0 inside a lane's band, else infinity."""
+    zero = simd.zeros(penalties, _VECTOR_BYTES)
+    for lane in range(LANES):  # the last two rows are spare
+        penalties[-2, lane] = -reach(n, lengths[lane], band)
+        penalties[-1, lane] = reach(lengths[lane], n, band)
+    low = simd.load(penalties, (len(penalties) - 2) * LANES, zero)
+    high = simd.load(penalties, (len(penalties) - 1) * LANES, zero)
+    for at in range(n + 2 + lengths[LANES - 1]):
+        penalty = simd.infinite_outside(zero, simd.full(at - n - 2, zero), low, high)
+        simd.store(penalties, at * LANES, penalty)
 
 
 @helper
 def _sweep(
-    x: Array, n: int, group: Array, limits: Array, lengths: Array, band: int, gaps: bool, row: Array
+    x: Array,
+    n: int,
+    group: Array,
+    m: int,
+    below: int,
+    above: int,
+    gaps: bool,
+    penalties: Array,
+    row: Array,
 ) -> None:
-    """Leave the totals of the last row of `x` in `row`, whose entry `j + 1` is column `j`."""
+    """Leave the totals of the last row of `x` in `row`, whose entry `j + 1` is column `j`.
+
+    `m` is the group's greatest length, and `below` and `above` bound the band of any lane.
+    """
+    simd.align_stack()
     channels = x.shape[1]
     zero = simd.zeros(row, _VECTOR_BYTES)
-    one, infinity = simd.full(1, zero), simd.full(np.inf, zero)
-    for lane in range(LANES):
-        limits[0, lane] = -reach(n, lengths[lane], band)
-        limits[1, lane] = reach(lengths[lane], n, band)
-    m, shortest = lengths[LANES - 1], lengths[0]
-    below, above = reach(n, shortest, band), reach(m, n, band)  # in some lane's band
-    all_below, all_above = reach(n, m, band), reach(shortest, n, band)  # in every lane's
+    infinity = simd.full(np.inf, zero)
     simd.store(row, 0, zero)
     for j in range(m):
         simd.store(row, (j + 1) * LANES, infinity)
 
     for top in range(0, n, 4):
         rows = n - top
-        at = (
+        starts = (
             top * channels,
             (top + (rows > 1)) * channels,
             (top + 2 * (rows > 2)) * channels,
@@ -63,33 +79,20 @@ def _sweep(
         simd.store(row, first * LANES, infinity)
         left0 = left1 = left2 = left3 = infinity
         for j in range(first, top + 4 + above if top + 4 + above < m else m):
-            # The same sum three times over, so that each is compiled for its own case.
-            costs, column = (zero, zero, zero, zero), j * channels * LANES
-            if gaps:
-                for c in range(channels):
-                    y = simd.load(group, column + c * LANES, zero)
-                    costs = _add_channel(costs, x, at, c, y, gaps)
-            elif channels == 1:
-                costs = _add_channel(
-                    costs, x, at, channels - 1, simd.load(group, column, zero), gaps
-                )
-            else:
-                for c in range(channels):
-                    y = simd.load(group, column + c * LANES, zero)
-                    costs = _add_channel(costs, x, at, c, y, gaps)
-            cost0, cost1, cost2, cost3 = costs
-            if j - top > all_above or j - top - 3 < -all_below:
-                low, high = simd.load(limits, 0, zero), simd.load(limits, LANES, zero)
-                offset = simd.full(j - top, zero)
-                cost0 = simd.infinite_outside(cost0, offset, low, high)
-                cost1 = simd.infinite_outside(cost1, offset - one, low, high)
-                cost2 = simd.infinite_outside(cost2, offset - one - one, low, high)
-                cost3 = simd.infinite_outside(cost3, offset - one - one - one, low, high)
+            at = (n + 2 + j - top) * LANES
+            costs = (
+                simd.load(penalties, at, zero),
+                simd.load(penalties, at - LANES, zero),
+                simd.load(penalties, at - 2 * LANES, zero),
+                simd.load(penalties, at - 3 * LANES, zero),
+            )
+            at = j * channels * LANES
+            costs = add_squares(costs, x, starts, group, at, LANES, channels, gaps)
             up = simd.load(row, (j + 1) * LANES, zero)
-            cell0 = cost0 + simd.minimum(left0, simd.minimum(diagonal, up))
-            cell1 = cost1 + simd.minimum(cell0, simd.minimum(left0, left1))
-            cell2 = cost2 + simd.minimum(cell1, simd.minimum(left1, left2))
-            cell3 = cost3 + simd.minimum(cell2, simd.minimum(left2, left3))
+            cell0 = costs[0] + simd.minimum(left0, simd.minimum(diagonal, up))
+            cell1 = costs[1] + simd.minimum(cell0, simd.minimum(left0, left1))
+            cell2 = costs[2] + simd.minimum(cell1, simd.minimum(left1, left2))
+            cell3 = costs[3] + simd.minimum(cell2, simd.minimum(left2, left3))
             diagonal, left0, left1, left2, left3 = up, cell0, cell1, cell2, cell3
             if rows < 4:
                 cell3 = cell0 if rows == 1 else cell1 if rows == 2 else cell2
@@ -117,20 +120,25 @@ def all_pairs(
     count, (_, steps, channels) = len(x), y.shape
     group = np.empty((steps * channels, LANES), x.dtype)
     row = np.empty((steps + 1, LANES), x.dtype)
-    limits = np.empty((2, LANES), x.dtype)
-    members = np.empty((2, LANES), order.dtype)
-    indices, lengths = members[0], members[1]
+    penalties = np.empty((x.shape[1] + steps + 4, LANES), x.dtype)
+    members = np.empty((3, LANES), order.dtype)
+    indices, lengths, starts = members[0], members[1], members[2]
 
+    n = -1
     for item in range(start, stop):
         first, a = item // count * LANES, item % count
         if item == start or a == 0:
             for lane in range(LANES):  # spare lanes repeat the last series
                 indices[lane] = order[first + lane if first + lane < len(y) else len(y) - 1]
                 lengths[lane] = y_lengths[indices[lane]]
-            for at in range(lengths[LANES - 1] * channels):
-                for lane in range(LANES):
-                    source = indices[lane] * steps * channels + at
-                    simd.store(group, at * LANES + lane, simd.element(y, source))
-        _sweep(x[a], x_lengths[a], group, limits, lengths, band, gaps, row)
+                starts[lane] = indices[lane] * steps * channels
+            _interleave(y, starts, lengths[LANES - 1] * channels, group)
+            n = -1
+        if n != x_lengths[a]:
+            n = x_lengths[a]
+            _mark_band(n, lengths, band, penalties)
+        m = lengths[LANES - 1]
+        below, above = reach(n, lengths[0], band), reach(m, n, band)
+        _sweep(x[a], n, group, m, below, above, gaps, penalties, row)
         for lane in range(LANES):
             out[a, indices[lane]] = math.sqrt(row[lengths[lane], lane])

@@ -50,7 +50,7 @@ def _shuffle(builder, first, second, order):
     return builder.shuffle_vector(first, second, mask)
 
 
-def _splat(builder, vector, scalar):
+def splat(builder, vector, scalar):
     one = builder.insert_element(vector(ir.Undefined), scalar, _INT32(0))
     return _shuffle(builder, one, one, [0] * vector.count)
 
@@ -101,14 +101,14 @@ def broadcast(_, array, offset, like):
 
     def generate(context, builder, signature, args):
         scalar = builder.load(_pointer(context, builder, signature, args, args[2].type.element))
-        return _splat(builder, args[2].type, scalar)
+        return splat(builder, args[2].type, scalar)
 
     return like(array, types.intp, like), generate
 
 
 @intrinsic
 def full(_, scalar, like):
-    return like(like.dtype, like), lambda _, builder, __, a: _splat(builder, a[1].type, a[0])
+    return like(like.dtype, like), lambda _, builder, __, a: splat(builder, a[1].type, a[0])
 
 
 @intrinsic
@@ -150,29 +150,6 @@ def maximum(_, a, b):
 
 
 @intrinsic
-def add_square(_, total, value):
-    """`total + value ** 2`, fused where the processor can."""
-
-    def generate(_, builder, __, args):
-        name = f"llvm.fmuladd.v{total.lanes}f{total.dtype.bitwidth}"
-        function = ir.FunctionType(args[0].type, [args[0].type] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, function, name)
-        return builder.call(fused, [args[1], args[1], args[0]])
-
-    return total(total, value), generate
-
-
-@intrinsic
-def known(_, vector):
-    """Zero in place of NaN."""
-
-    def generate(_, builder, __, args):
-        return builder.select(builder.fcmp_ordered("ord", *args, *args), *args, args[0].type(None))
-
-    return vector(vector), generate
-
-
-@intrinsic
 def infinite_outside(_, vector, position, low, high):
     """Infinity in the lanes whose `position` is below `low` or above `high`."""
 
@@ -189,10 +166,51 @@ def infinite_outside(_, vector, position, low, high):
 
 @intrinsic
 def less_bits(_, a, b):
-    """Bit `k` is set where lane `k` of `a` is less than that of `b`. At most 32 lanes."""
+    """An integer whose bit `k` is set where lane `k` of `a` is less than that of `b`."""
 
-    def generate(_, builder, __, args):
+    def generate(context, builder, _, args):
         bits = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(a.lanes))
-        return builder.zext(bits, _INT32)
+        return builder.zext(bits, context.get_value_type(types.intp))
 
-    return types.uint32(a, b), generate
+    return types.intp(a, b), generate
+
+
+@intrinsic(prefer_literal=True)
+def transposed(_, array, starts, offset, lanes):
+    """Four vectors end to end: lane `k` of vector `v` is element `starts[k] + offset + v`."""
+    count = lanes.literal_value
+
+    def generate(context, builder, signature, args):
+        four = context.get_value_type(Vector(array.dtype, 4))
+        table = context.make_array(starts)(context, builder, args[1]).data
+        pieces = []
+        for k in range(count):
+            at = builder.add(builder.load(builder.gep(table, [_INT32(k)])), args[2])
+            pointer = _pointer(context, builder, signature, (args[0], at), four)
+            pieces.append(builder.load(pointer, align=1))
+        while len(pieces) > 2:
+            joined = list(range(2 * pieces[0].type.count))
+            pairs = zip(pieces[::2], pieces[1::2], strict=True)
+            pieces = [_shuffle(builder, a, b, joined) for a, b in pairs]
+        return _shuffle(
+            builder, pieces[0], pieces[1], [4 * k + v for v in range(4) for k in range(count)]
+        )
+
+    return Vector(array.dtype, 4 * count)(array, starts, types.intp, lanes), generate
+
+
+@intrinsic
+def align_stack(_):
+    """Align the calling function's stack for vectors.
+
+    Otherwise vectors that LLVM spills straddle cache lines in some processes, by the luck of
+    where the stack lies, and the kernel runs at a third of its speed.
+    """
+
+    def generate(_, builder, __, ___):
+        slot = cgutils.alloca_once(builder, _INT32)
+        slot.align = 64
+        keep_alive = ir.FunctionType(ir.VoidType(), [slot.type])
+        builder.asm(keep_alive, "", "r", [slot], side_effect=True)
+
+    return types.none(), generate

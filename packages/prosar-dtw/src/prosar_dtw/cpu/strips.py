@@ -1,8 +1,8 @@
 """DTW of one pair at a time, in the input's precision, with or without its path.
 
-The cost matrix is cut into strips as tall as a vector. Lane `k` walks along row `k` of the strip,
-`k` columns behind the first lane, so the vector is a piece of an anti-diagonal and its cells do
-not depend on each other. Only a strip's last row is kept, and two bits a cell for a path.
+The cost matrix is cut into strips. Lane `k` walks along rows `2k` and `2k + 1` of a strip, `k`
+columns behind the first lane, so the cells in one vector do not depend on each other. Only a
+strip's last row is kept and, for a path, two bits a cell.
 """
 
 import math
@@ -10,11 +10,13 @@ import math
 import numpy as np
 
 from prosar_dtw.cpu import simd
+from prosar_dtw.cpu.costs import add_squares
 from prosar_dtw.cpu.jit import helper, kernel
 from prosar_dtw.cpu.survey import Array, describe, reach
 
-STRIP_BYTES = 128
-MOVES_BYTES = 1 << 24  # a path that needs more is traced a block of strips at a time
+_VECTOR_BYTES = 64
+_ODD_BITS = 16  # in a word of moves, where those of the odd rows start
+_MOVES_BYTES = 1 << 24  # a path that needs more is traced a block of strips at a time
 
 
 @helper
@@ -34,66 +36,89 @@ def _sweep(
 ) -> float:
     """Advance `row` past the strip that starts at row `top`, and return the strip's last cell.
 
-    `row[height + j]` is the total at column `j`. Moves are kept from `slot` on, unless it is -1.
+    `row[lanes + j]` is the total at column `j`. Moves are kept from `slot` on, unless it is -1:
+    for each step a word of where up beats the diagonal, and one of where left beats both.
     """
-    zero = simd.zeros(x, STRIP_BYTES)
-    height = simd.width(zero)
+    zero = simd.zeros(x, _VECTOR_BYTES)
+    simd.align_stack()
+    lanes, one = simd.width(zero), simd.full(1, zero)
     channels, stride = columns.shape
-    rows = height if top + height < n else n - top
-    for k in range(height):
-        source = np.uintp(top + k if k < rows else top)
-        for channel in range(channels):
-            strip[channel, k] = x[source, channel] * scale
+    rows = 2 * lanes if top + 2 * lanes < n else n - top
+    for k in range(2 * lanes):
+        source, target = (top + k if k < rows else top) * channels, (k & 1) * lanes + (k >> 1)
+        for c in range(channels):
+            simd.store(strip, c * 2 * lanes + target, simd.element(x, source + c) * scale)
     below, above = reach(n, m, band), reach(m, n, band)
     first = top - below if top > below else 0
-    stop = (top + rows + above if top + rows + above < m else m) + rows - 1
+    last_lane = (rows - 1) >> 1
+    stop = (top + rows + above if top + rows + above < m else m) + last_lane
 
-    lag = simd.ramp(zero) + simd.ramp(zero)  # lane k is on diagonal step - top - 2k
-    left = simd.full(np.inf, zero)
-    diagonal = simd.shift_in(left, simd.broadcast(row, height + first - 1, zero))
+    lag = simd.ramp(zero) + simd.ramp(zero) + simd.ramp(zero)  # row 2k has j - i = step - top - 3k
+    even = odd = simd.full(np.inf, zero)
+    diagonal = simd.shift_in(odd, simd.broadcast(row, lanes + first - 1, zero))
     for step in range(first, stop):
-        at = m + height - 1 - step
-        cost = zero
-        if channels == 1 and not gaps:
-            cost = simd.add_square(cost, simd.load(strip, 0, zero) - simd.load(columns, at, zero))
-        else:
-            for c in range(channels):
-                difference = simd.load(strip, c * height, zero) - simd.load(columns, at, zero)
-                at += stride
-                if gaps:
-                    cost = simd.add_square(cost, simd.known(difference))
-                else:
-                    cost = simd.add_square(cost, difference)
-        low, high = step - top - above, step - top + below
-        if low > 0 or high < 2 * height:
-            cost = simd.infinite_outside(cost, lag, simd.full(low, zero), simd.full(high, zero))
-        up = simd.shift_in(left, simd.broadcast(row, height + step, zero))
+        at = m + lanes - 1 - step
+        even_cost, odd_cost = add_squares(
+            (zero, zero), strip, None, columns, at, stride, channels, gaps
+        )
+        if step - top > above or step - top + below < 3 * lanes:
+            low, high = simd.full(step - top - above, zero), simd.full(step - top + below, zero)
+            even_cost = simd.infinite_outside(even_cost, lag, low, high)
+            odd_cost = simd.infinite_outside(odd_cost, lag + one, low, high)
+        up = simd.shift_in(odd, simd.broadcast(row, lanes + step, zero))
+        cell = even_cost + simd.minimum(up, simd.minimum(even, diagonal))
         if slot >= 0:
-            at = slot + 2 * (step - first)
-            simd.store(moves, at, simd.less_bits(up, diagonal))
-            simd.store(moves, at + 1, simd.less_bits(left, simd.minimum(up, diagonal)))
-        left = cost + simd.minimum(up, simd.minimum(left, diagonal))
-        diagonal = up
-        simd.store(row, step + 1, simd.lane(left, height - 1))
-    return float(simd.lane(left, rows - 1))
+            ups = simd.less_bits(up, diagonal) | simd.less_bits(cell, even) << _ODD_BITS
+            lefts = simd.less_bits(even, simd.minimum(up, diagonal))
+            lefts |= simd.less_bits(odd, simd.minimum(cell, even)) << _ODD_BITS
+            simd.store(moves, slot + 2 * (step - first), np.uint32(ups))
+            simd.store(moves, slot + 2 * (step - first) + 1, np.uint32(lefts))
+        odd = odd_cost + simd.minimum(cell, simd.minimum(odd, even))
+        diagonal, even = up, cell
+        simd.store(row, step + 1, simd.lane(odd, lanes - 1))
+    return float(simd.lane(even if rows & 1 else odd, last_lane))
 
 
 @helper
-def _reverse_into(columns: Array, y: Array, m: int, scale: float, margin: int) -> None:
+def _reverse_into(columns: Array, y: Array, m: int, scale: float) -> None:
     """Lay `y` out channel by channel, last step first, between margins of zeros."""
-    for channel in range(y.shape[1]):
-        for k in range(margin):
-            columns[channel, k] = columns[channel, np.uintp(margin + m + k)] = 0
+    channels, stride = columns.shape
+    zero = simd.zeros(y, _VECTOR_BYTES)
+    for c in range(channels):
+        end = c * stride + simd.width(zero) + m
+        simd.store(columns, c * stride, zero)
+        simd.store(columns, end, zero)
         for j in range(m):
-            columns[channel, np.uintp(margin + m - 1 - j)] = y[j, channel] * scale
+            simd.store(columns, end - 1 - j, simd.element(y, j * channels + c) * scale)
+
+
+@helper
+def _walk_back(
+    x: Array, moves: Array, base: int, below: int, i: int, j: int, path: Array, position: int
+) -> tuple[int, int, int]:
+    """Follow the moves from (i, j) up past row `base`, filling `path` backwards from `position`."""
+    height = 2 * simd.width(simd.zeros(x, _VECTOR_BYTES))
+    while i >= base:
+        position -= 1
+        simd.store(path, 2 * position, i)
+        simd.store(path, 2 * position + 1, j)
+        top, lane = i & -height, (i & (height - 1)) >> 1
+        step = j + lane - (top - below if top > below else 0)
+        at, bit = (top - base) // height * moves.shape[1] + 2 * step, lane + (i & 1) * _ODD_BITS
+        up = simd.element(moves, at) >> bit & 1
+        left = simd.element(moves, at + 1) >> bit & 1
+        if i == 0 or j == 0:
+            left, up = int(j > 0), int(j == 0)
+        i, j = i - 1 + left, j - 1 + (up & ~left)
+    return i, j, position
 
 
 @helper
 def _finish(path: Array, start: int) -> None:
     """Move `path[start:]` to the front and pad it with -1."""
-    for k in range(len(path)):
-        for side in range(2):
-            path[k, side] = path[np.uintp(start + k), side] if start + k < len(path) else -1
+    for k in range(path.size):
+        source = 2 * start + k
+        simd.store(path, k, simd.element(path, source) if source < path.size else -1)
 
 
 @kernel
@@ -112,18 +137,20 @@ def align(
     `pairs` holds flat indices into the (len(x), len(y)) table; if it is empty, all in order.
     Returns whether every series that it met was finite, not empty and free of gaps.
     """
-    height = simd.width(simd.zeros(x, STRIP_BYTES))
+    lanes = simd.width(simd.zeros(x, _VECTOR_BYTES))
+    height = 2 * lanes
     channels, trace = x.shape[2], len(paths) > 0
-    span = y.shape[1] + 2 * height
+    span = y.shape[1] + 2 * lanes
     strips = (x.shape[1] + height - 1) // height
     block = strips
-    if trace and 8 * span * strips > MOVES_BYTES:
+    if trace and 8 * span * strips > _MOVES_BYTES:
         block = int(math.sqrt(strips))
     strip = np.empty((channels, height), x.dtype)
     columns = np.empty((channels, (span + 31) // 32 * 32 + 16), x.dtype)  # spread over cache sets
     rows = np.empty((1 + (strips + block - 1) // block, span), x.dtype)  # one above each block
     moves = np.empty((block * trace, 2 * span), np.uint32)
     row = rows[-1]
+    largest = 1000 if x.itemsize > 4 else 120  # exponent of the scale
     plain = True
 
     for item in range(start, stop):
@@ -140,10 +167,10 @@ def align(
             continue
         # A power of two that brings the peak near 2**30: squares neither overflow nor vanish.
         exponent = 30 - math.frexp(x_peak if x_peak > y_peak else y_peak)[1]
-        scale = math.ldexp(1.0, exponent if exponent < 1000 else 1000)
-        _reverse_into(columns, y[b], m, scale, height)
+        scale = x.dtype.type(math.ldexp(1.0, exponent if exponent < largest else largest))
+        _reverse_into(columns, y[b], m, scale)
         for k in range(span):
-            row[k] = 0 if k == height - 1 else np.inf
+            row[k] = 0 if k == lanes - 1 else np.inf
 
         # Sweep down to the last row, then walk back, sweeping each earlier block once more.
         i, j, position = n - 1, m - 1, paths.shape[1]
@@ -162,17 +189,7 @@ def align(
                 simd.store(distances, item, x.dtype.type(math.sqrt(total) / scale))
             if not trace:
                 break
-            while i >= base:
-                position -= 1
-                paths[item, position, 0], paths[item, position, 1] = i, j
-                lane = i & (height - 1)
-                top = i - lane
-                at = 2 * (j + lane - (top - below if top > below else 0))
-                up = (moves[(top - base) // height, at] >> lane) & 1
-                left = (moves[(top - base) // height, at + 1] >> lane) & 1
-                if i == 0 or j == 0:
-                    left, up = int(j > 0), int(j == 0)
-                i, j = i - 1 + left, j - 1 + (up & ~left)
+            i, j, position = _walk_back(x, moves, base, below, i, j, paths[item], position)
             if i >= 0:
                 resume = base - block_rows
                 for k in range(span):

@@ -1,23 +1,14 @@
-"""One pass over a batch, for what the kernels and the input checks need to know."""
+"""What the kernels and the input checks need to know of a series."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from prosar_dtw.cpu import simd
 from prosar_dtw.cpu.jit import helper, kernel
 
 Array = NDArray[Any]
-
-
-class Facts(NamedTuple):
-    """What `describe` says of each series of a batch."""
-
-    lengths: Array
-    gaps: Array
-    peaks: Array
 
 
 @helper
@@ -34,11 +25,14 @@ def describe(x: Array, series: int) -> tuple[int, bool, float]:
     end = start + length * channels
     peaks = nans = zero
     while start < end:
-        whole = start + lanes <= end
-        values = simd.load(x, start, zero) if whole else simd.broadcast(x, start, zero)
+        if length * channels >= lanes:  # the last vector overlaps the one before
+            values = simd.load(x, start if start + lanes < end else end - lanes, zero)
+            start += lanes
+        else:
+            values = simd.broadcast(x, start, zero)
+            start += 1
         peaks = simd.maximum(simd.maximum(values, zero - values), peaks)
-        nans = simd.add_square(nans, values - values)
-        start += lanes if whole else 1
+        nans = nans + (values - values)
     peak, gaps = 0.0, False
     for lane in range(lanes):
         peak = simd.lane(peaks, lane) if simd.lane(peaks, lane) > peak else peak
@@ -47,15 +41,13 @@ def describe(x: Array, series: int) -> tuple[int, bool, float]:
 
 
 @kernel
-def _fill(x: Array, lengths: Array, gaps: Array, peaks: Array) -> None:
+def is_plain(x: Array) -> bool:
+    """Whether every series is finite, not empty and free of gaps, so needs no further check."""
     for series in range(len(x)):
-        lengths[series], gaps[series], peaks[series] = describe(x, series)
-
-
-def survey(x: Array) -> Facts:
-    facts = Facts(np.empty(len(x), np.int64), np.empty(len(x), np.bool_), np.empty(len(x)))
-    _fill(x, *facts)
-    return facts
+        length, gaps, _ = describe(x, series)
+        if length == 0 or gaps:
+            return False
+    return True
 
 
 @helper

@@ -12,7 +12,7 @@ the mask of a vector comes from comparing vectors, never from a scalar condition
 """
 
 # Triton reads annotations as argument types, so only constants have them.
-# mypy: disable-error-code="no-untyped-def, untyped-decorator, misc"
+# mypy: disable-error-code="no-untyped-def, untyped-decorator, misc, assignment"
 
 import triton
 import triton.language as tl
