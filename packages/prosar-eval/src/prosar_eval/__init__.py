@@ -25,7 +25,8 @@ from prosar_eval.protocols.forecasting import evaluate_forecasting, forecasting_
 from prosar_eval.protocols.paper import published
 from prosar_eval.protocols.problem import ForecastingProblem, forecasting_problem
 from prosar_eval.protocols.results import Result
-from prosar_eval.tasks.anomalies import AnomalyDetector, Interval, anomaly_metrics, top_intervals
+from prosar_eval.tasks.anomalies import AnomalyDetector
+from prosar_eval.tasks.anomaly_report import Interval, anomaly_metrics, top_intervals
 from prosar_eval.tasks.classification.classifier import Classifier
 from prosar_eval.tasks.encoders import Encoder, encoder_input
 from prosar_eval.tasks.forecasting.forecaster import Forecast, Forecaster

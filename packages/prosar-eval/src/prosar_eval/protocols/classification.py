@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from prosar_eval.data import Dataset, Source
+from prosar_eval.data import Source
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
 from prosar_eval.protocols.svm import FOLDS, fit_svm, stratified_folds
 from prosar_eval.tasks.arrays import Array, Scaling, chunks, rank_in_class, stratified
+from prosar_eval.tasks.classification.classifier import labelled
 from prosar_eval.tasks.classification.head import Embedded, KernelHead
-from prosar_eval.tasks.encoders import Encoder
+from prosar_eval.tasks.encoders import Encoder, like_fitted
 
 _DTW_BUDGET = 1e12
 """The most cells times channels that `1nn-dtw` computes."""
@@ -21,20 +22,23 @@ class _Trial:
     """Which training series to learn from, and which series to score, in each round."""
 
     def __init__(self, source: Source, split: Split, labels_per_class: int | None) -> None:
-        scored = source.test if split == "test" else source.train
-        if source.train.labels is None or (scored is not None and scored.labels is None):
+        self.known = known = labelled(source.train)
+        scored = source.test if split == "test" else known
+        if known.labels is None or (scored is not None and scored.labels is None):
             raise ValueError(f"{source.name} has no class labels: name its label column")
         if scored is None or scored.labels is None:
             raise ValueError(
                 f"{source.name} has no test split: give a folder with <Name>_TRAIN and "
                 "<Name>_TEST files, or score the validation split"
             )
+        if len(blank := np.flatnonzero(scored.labels == "")):
+            raise ValueError(f"test series {blank[0]} of {source.name} has no label: give it one")
         if labels_per_class is not None and labels_per_class < 1:
             raise ValueError(f"labels_per_class must be at least 1, got {labels_per_class}")
-        self.classes, self.codes = np.unique(source.train.labels, return_inverse=True)
+        self.classes, self.codes = np.unique(known.labels, return_inverse=True)
         if len(self.classes) < 2:
-            raise ValueError(f"{source.name} has one class only: label at least two")
-        self.scored: Dataset = scored
+            raise ValueError(f"{source.name} has fewer than two classes: label more series")
+        self.scored = like_fitted(scored, known.columns)
         self.truth: Array = scored.labels
         self.rounds = [
             (self._labelled(train, labels_per_class), held) for train, held in self._folds(split)
@@ -84,7 +88,7 @@ def evaluate_classification(
     """
     check_request(split, methods)
     trial = _Trial(source, split, labels_per_class)
-    known = Embedded.of(encoder, source.train)
+    known = Embedded.of(encoder, trial.known)
     scored = Embedded.of(encoder, trial.scored) if split == "test" else known
 
     def probe(train: Array, held: Array) -> Array:
@@ -118,17 +122,14 @@ def nearest_neighbour_baseline(
     """
     check_request(split)
     trial = _Trial(source, split, labels_per_class)
-    scaling = Scaling.of(source.train.values)
+    scaling = Scaling.of(trial.known.values)
     pairs = sum(len(train) * len(held) for train, held in trial.rounds)
-    steps = np.sqrt(source.train.lengths.mean() * trial.scored.lengths.mean())
-    excess = pairs * steps**2 * source.train.values.shape[2] / _DTW_BUDGET
+    steps = np.sqrt(trial.known.lengths.mean() * trial.scored.lengths.mean())
+    excess = pairs * steps**2 * trial.known.values.shape[2] / _DTW_BUDGET
     block = int(max(1, min(np.ceil(np.sqrt(excess)), steps // _DTW_MIN_STEPS)))
     share = min(1.0, block**2 / excess)
-    known = _coarsen(scaling.apply(source.train.values), block)
-    scored = trial.scored
-    if source.train.columns and scored.columns:
-        scored = scored.select(source.train.columns)
-    queries = _coarsen(scaling.apply(scored.values), block) if split == "test" else known
+    known = _coarsen(scaling.apply(trial.known.values), block)
+    queries = _coarsen(scaling.apply(trial.scored.values), block) if split == "test" else known
 
     def classify(train: Array, held: Array) -> Array:
         limit = max(len(trial.classes), int(share * len(train)))

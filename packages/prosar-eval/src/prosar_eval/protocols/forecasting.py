@@ -9,7 +9,7 @@ from prosar_eval.tasks.arrays import Array, subsample
 from prosar_eval.tasks.encoders import CONTEXT, Encoder, StepEmbeddings
 from prosar_eval.tasks.forecasting.baselines import last_value, linear, training_origins
 from prosar_eval.tasks.forecasting.blend import Blend
-from prosar_eval.tasks.forecasting.head import Head
+from prosar_eval.tasks.forecasting.head import Head, Residuals
 from prosar_eval.tasks.forecasting.panel import Origins, Panel, cut
 from prosar_eval.tasks.forecasting.ridge import MAX_SAMPLES, Samples, fit_ridges
 from prosar_eval.tasks.forecasting.scoring import Predictor, every_horizon, score
@@ -28,11 +28,12 @@ class _Trial:
         self.panel = Panel.of(self.data, problem.scaling, max(self.horizons))
 
     @cached_property
-    def blend(self) -> Blend:
-        return Blend.fit(self.panel, self.start, max(self.horizons))
+    def residuals(self) -> Residuals:
+        blend = Blend.fit(self.panel, self.start, max(self.horizons))
+        return Residuals.of(blend, self.panel, self.validation_end)
 
     def head(self, embeddings: StepEmbeddings) -> Predictor:
-        head = Head.fit(self.blend, self.panel, embeddings, self.train_end, self.validation_end)
+        head = Head.fit(self.residuals, embeddings, self.train_end)
         return every_horizon(head.on(self.panel, embeddings), self.horizons)
 
     def probe(self, embeddings: StepEmbeddings) -> Predictor:

@@ -1,11 +1,11 @@
-"""Anomaly scores: how far each step's embedding is from the nearest normal ones."""
+"""Anomaly scores: how far each step's embedding is from the nearest normal one."""
 
-from dataclasses import dataclass
+from collections import defaultdict
 from typing import Any, Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from sklearn.base import BaseEstimator
-from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
@@ -13,17 +13,19 @@ from prosar_eval.tasks.arrays import Array, Scaling, chunks, squared_distances, 
 from prosar_eval.tasks.encoders import (
     CONTEXT,
     Encoder,
+    FixedCalendar,
     StepEmbeddings,
     encoder_channels,
     fitted_encoder,
     like_fitted,
 )
+from prosar_eval.tasks.windowing import cut_windows, window_starts
 
 _BANK_STEPS = 8192
 _MIN_STEPS = 20
 _SMOOTHING = 9
-_DIRECTIONS = 64
 _WHITENING_FLOOR = 0.01
+_COLD_STARTS = 32
 
 
 class AnomalyDetector(BaseEstimator):  # type: ignore[misc]
@@ -46,37 +48,81 @@ class AnomalyDetector(BaseEstimator):  # type: ignore[misc]
         self.model_ = fitted_encoder(self.model, dataset)
         self.normal_ = dataset = encoder_channels(self.model_, dataset)
         series, time = _observed(dataset)
-        if len(time) < _MIN_STEPS:
+        if (longest := np.bincount(series, minlength=1).max()) < 2 or len(time) < _MIN_STEPS:
             raise ValueError(
-                f"the normal data has {len(time)} observed steps: give at least {_MIN_STEPS}"
+                f"the normal data has {len(time)} observed steps, {longest} in its longest "
+                f"series: give at least {_MIN_STEPS}, and 2 in one series"
             )
-        # First steps lack a past, so they look like nothing else and must all be in the bank.
-        first = np.flatnonzero(time < CONTEXT)
-        first = first[subsample(len(first), _BANK_STEPS // 8)]
-        kept = np.union1d(first, subsample(len(time), _BANK_STEPS - len(first)))
-        kept = kept if len(time) > _BANK_STEPS else np.arange(len(time))
+        # A date that the normal data lacks is no anomaly; an odd hour or weekday can be.
+        self.encoder_ = FixedCalendar(self.model_, dataset, keep_week=True)
+        kept = subsample(len(time), _BANK_STEPS)
         self.series_, self.time_ = series[kept], time[kept]
-        bank = StepEmbeddings(self.model_, dataset).at(self.series_, self.time_)
+        self.zone_ = min(CONTEXT, int(longest) // 4)
+        embeddings = StepEmbeddings(self.encoder_, dataset)
+        bank = embeddings.at(self.series_, self.time_)
         self.scaling_ = Scaling.of(bank)
-        scaled = self.scaling_.apply(bank).astype(np.float64)
-        variances, axes = np.linalg.eigh(scaled.T @ scaled / len(bank))
+        scaled = self.scaling_.apply(bank)
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scaled.T)))
         # Partial whitening: rare directions count, without noise in unused ones taking over.
-        self.whitening_ = axes / np.sqrt(variances.clip(0) + _WHITENING_FLOOR)
-        self.bank_ = (scaled @ self.whitening_).astype(np.float32)
+        self.whitening_ = (axes / np.sqrt(variances.clip(0) + _WHITENING_FLOOR)).astype(np.float32)
+        self.bank_ = scaled @ self.whitening_
+        self.cold_ = self._cold_start(embeddings)
         return self
 
     def score(self, data: Any) -> Array:
-        """(series, time): higher is stranger, and NaN where nothing was observed."""
+        """(series, time): higher is stranger, and NaN where nothing was observed.
+
+        A series that starts as a normal series does, value for value, is the same recording:
+        its steps are not matched with themselves or their neighbours.
+        """
         check_is_fitted(self)
         dataset = like_fitted(data, self.normal_.columns)
-        embeddings = StepEmbeddings(self.model_, dataset)
+        embeddings = StepEmbeddings(self.encoder_, dataset)
         series, time = _observed(dataset)
+        twins = _twins(dataset, self.normal_)
         scores = np.full(dataset.values.shape[:2], np.nan)
         for part in chunks(len(time), len(self.bank_) // 4):
-            scaled = self.scaling_.apply(embeddings.at(series[part], time[part]))
-            distances = squared_distances(scaled @ self.whitening_.astype(np.float32), self.bank_)
-            scores[series[part], time[part]] = np.sqrt(distances.min(axis=1))
-        return scores
+            steps = series[part], time[part]
+            scores[steps] = self._nearest(embeddings.at(*steps), twins[steps[0]], steps[1])
+        first = min(len(self.cold_), scores.shape[1])
+        scores[:, :first] /= self.cold_[:first]
+        return _smooth(scores)
+
+    def _nearest(self, vectors: Array, series: Array, time: Array) -> Array:
+        """Distances to the bank, leaving out the steps around `time` of normal series `series`."""
+        distances = squared_distances(self.scaling_.apply(vectors) @ self.whitening_, self.bank_)
+        stride = self.normal_.values.shape[1] + int(time.max()) + 2 * self.zone_ + 1
+        places, own = self.series_ * stride + self.time_, series * stride + time
+        starts, stops = np.searchsorted(places, [own - self.zone_, own + self.zone_ + 1])
+        for row in np.flatnonzero(stops > starts):
+            distances[row, starts[row] : stops[row]] = np.inf
+        nearest: Array = np.sqrt(distances.min(axis=1))
+        return np.where(np.isinf(nearest), np.nan, nearest)
+
+    def _cold_start(self, embeddings: StepEmbeddings) -> Array:
+        """How much stranger a series' first steps look only because they have no past.
+
+        It is measured by cutting normal data at other places. Many series need no such
+        correction, since the bank then holds their own first steps.
+        """
+        normal, length = self.normal_, self.zone_
+        if len(normal) >= _COLD_STARTS or not length:
+            return np.ones(0)
+        series, start = window_starts(normal, length, 1)
+        kept = subsample(len(start), _COLD_STARTS)
+        series, start = series[kept], start[kept]
+        cuts = cut_windows(normal, series, start, length)
+        window, step = _observed(cuts)
+        origin = series[window], start[window] + step
+        cold, warm = np.zeros((2, len(cuts), length))
+        cold[window, step] = self._nearest(
+            StepEmbeddings(self.encoder_, cuts).at(window, step), *origin
+        )
+        warm[window, step] = self._nearest(embeddings.at(*origin), *origin)
+        cold, warm = np.nan_to_num(cold), np.nan_to_num(warm)
+        usual = max(np.quantile(warm, 0.9), 1e-3 * cold.max())
+        ratio: Array = np.maximum(np.quantile(cold, 0.9, axis=0) / (usual or 1), 1)
+        return ratio
 
 
 def _observed(dataset: Dataset) -> tuple[Array, Array]:
@@ -84,68 +130,31 @@ def _observed(dataset: Dataset) -> tuple[Array, Array]:
     return series, time
 
 
-@dataclass(frozen=True)
-class Interval:
-    """Rows `start:stop` of a series, whose highest `score` is at row `peak`."""
+def _twins(dataset: Dataset, normal: Dataset) -> Array:
+    """For each series, the normal series that equals it as far as both run, or -1."""
+    rows = max(1, min(_MIN_STEPS, dataset.lengths.min(), normal.lengths.min()))
 
-    series: int
-    start: int
-    stop: int
-    peak: int
-    score: float
+    def opening(values: Array) -> bytes:
+        return np.nan_to_num(values[:rows]).astype(np.float32).tobytes()
 
-
-def top_intervals(scores: Array, *, top: int = 5) -> list[Interval]:
-    """The `top` highest peaks of (series, time) scores, highest first.
-
-    An interval spans the steps around its peak that stay above halfway from the median score to
-    the peak. Its flanks, out to where scores return to the median or at most 200 steps, cannot
-    give another interval, so that one event is reported once.
-    """
-    if top < 1:
-        raise ValueError(f"top must be at least 1, got {top}")
-    remaining = np.atleast_2d(np.array(scores, dtype=np.float64))
-    if not np.isfinite(remaining).any():
-        return []
-    usual = np.nanmedian(remaining)
-    remaining[np.isnan(remaining)] = -np.inf
-    found: list[Interval] = []
-    while len(found) < top:
-        series, peak = map(int, np.unravel_index(remaining.argmax(), remaining.shape))
-        line, height = remaining[series], float(remaining[series, peak])
-        if height <= usual:
-            break
-        start, stop = _run(line > (usual + height) / 2, peak)
-        found.append(Interval(series, start, stop, peak, height))
-        left, right = _run(line > usual, peak)
-        line[max(left, start - CONTEXT) : min(right, stop + CONTEXT)] = -np.inf
-    return found
+    candidates = defaultdict(list)
+    for index, values in enumerate(normal.values):
+        candidates[opening(values)].append(index)
+    twins = np.full(len(dataset), -1)
+    for series, values in enumerate(dataset.values):
+        for index in candidates[opening(values)]:
+            shared = min(dataset.lengths[series], normal.lengths[index])
+            if np.allclose(values[:shared], normal.values[index, :shared], 1e-6, 0, equal_nan=True):
+                twins[series] = index
+                break
+    return twins
 
 
-def _run(above: Array, inside: int) -> tuple[int, int]:
-    """The bounds of the run of True that holds position `inside`."""
-    breaks = np.concatenate([[-1], np.flatnonzero(~above), [len(above)]])
-    after = np.searchsorted(breaks, inside)
-    return int(breaks[after - 1]) + 1, int(breaks[after])
-
-
-def anomaly_metrics(scores: Array, labels: Any) -> dict[str, float]:
-    """ "roc_auc" and "average_precision" over steps: no threshold and no point adjustment.
-
-    `labels` has the shape of `scores`, with 0 for normal steps. NaN in either leaves a step out.
-    """
-    try:
-        truth = np.atleast_2d(np.asarray(labels, dtype=np.float64))
-    except ValueError as error:
-        raise ValueError("anomaly labels must be numbers: 0 for normal, 1 for anomalous") from error
-    scores = np.atleast_2d(scores)
-    if truth.shape != scores.shape:
-        raise ValueError(f"expected labels of the scores' shape {scores.shape}, got {truth.shape}")
-    known = np.isfinite(scores) & np.isfinite(truth)
-    anomalous = truth[known] != 0
-    if anomalous.all() or not anomalous.any():
-        raise ValueError("the labels must mark both normal (0) and anomalous (1) steps")
-    return {
-        "roc_auc": float(roc_auc_score(anomalous, scores[known])),
-        "average_precision": float(average_precision_score(anomalous, scores[known])),
-    }
+def _smooth(scores: Array) -> Array:
+    known = np.isfinite(scores)
+    sums, counts = (
+        uniform_filter1d(part, _SMOOTHING, mode="constant")
+        for part in (np.nan_to_num(scores), known.astype(np.float64))
+    )
+    smooth: Array = sums.clip(0) / np.where(known, counts, np.nan)
+    return smooth

@@ -13,6 +13,7 @@ from prosar_eval.tasks.arrays import Array
 CONTEXT = 200
 """The rows before a step that its causal embedding may see."""
 
+_WEEK_INPUTS = 3
 _TILE_STEPS = 4096
 _TILES_KEPT = 64
 
@@ -106,6 +107,38 @@ def _checked(output: Any, leading: tuple[int, ...], method: str) -> Array:
             f"the encoder's {method} returned NaN or infinity; it must handle missing values"
         )
     return embedding
+
+
+class FixedCalendar:
+    """An encoder whose calendar inputs stand still, so that the date cannot set steps apart.
+
+    They stay as they are in the middle of `dataset`. With `keep_week`, the minute, hour and
+    weekday still run; without it, the data that is encoded needs no dates.
+    """
+
+    def __init__(self, encoder: Encoder, dataset: Dataset, *, keep_week: bool) -> None:
+        self._encoder = encoder
+        self._fixed = np.empty(0)
+        self.covariates = getattr(encoder, "covariates", 0) if keep_week else 0
+        if getattr(encoder, "covariates", 0):
+            longest = dataset.take([dataset.lengths.argmax()])
+            middle = int(longest.lengths[0]) // 2
+            row = encoder_input(encoder, longest.rows(middle, middle + 1))[0, 0]
+            self._fixed = row[dataset.values.shape[2] + (_WEEK_INPUTS if keep_week else 0) :]
+
+    def transform(self, x: Array, /) -> Any:
+        return self._encoder.transform(self._complete(x))
+
+    def encode(self, x: Array, /, *, causal: bool) -> Any:
+        return self._encoder.encode(self._complete(x), causal=causal)
+
+    def _complete(self, x: Array) -> Array:
+        if not len(self._fixed):
+            return x
+        running = x[..., : -len(self._fixed)] if self.covariates else x
+        started = np.isfinite(running).any(axis=2, keepdims=True)
+        unpadded = np.maximum.accumulate(started[:, ::-1], axis=1)[:, ::-1]
+        return np.concatenate([running, np.where(unpadded, self._fixed, np.nan)], axis=2)
 
 
 class StepEmbeddings:

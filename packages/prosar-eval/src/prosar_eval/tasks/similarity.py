@@ -11,9 +11,9 @@ from prosar_eval.data import Dataset
 from prosar_eval.tasks.arrays import Array, Scaling, chunks
 from prosar_eval.tasks.encoders import (
     Encoder,
+    FixedCalendar,
     embed_series,
     encoder_channels,
-    encoder_input,
     like_fitted,
 )
 from prosar_eval.tasks.windowing import cut_windows, window_starts
@@ -45,6 +45,8 @@ def search(
 ) -> list[Hit]:
     """The `top` parts of `data` nearest to each series of `query`. One query's hits never overlap.
 
+    Only the values count: dates do not, even if the model was trained with them.
+
     Parameters
     ----------
     data, query : anything that `read` accepts. Whole series are compared if the model was fitted
@@ -65,7 +67,10 @@ def search(
     kind = getattr(model, "kind_", "collection" if len(dataset) > 1 else "stream")
     whole = stride is None and kind == "collection" and len(dataset) > 1
     lengths = np.full(len(queries), dataset.values.shape[1]) if whole else queries.lengths
-    vectors = embed_series(model, encoder_input(model, queries))
+    if (steps := lengths.max()) > dataset.values.shape[1]:
+        raise ValueError(f"the query has {steps} steps, more than the data: give a shorter one")
+    model = FixedCalendar(model, dataset, keep_week=False)
+    vectors = embed_series(model, queries.values)
     scaling = Scaling.of(dataset.values) if distance else None
     hits = []
     for length in map(int, np.unique(lengths)):
@@ -121,7 +126,7 @@ class _Index:
         vectors = []
         for part in chunks(len(start), self._length * self._dataset.values.shape[2]):
             batch = cut_windows(self._dataset, series[part], start[part], self._length)
-            vectors.append(embed_series(self._model, encoder_input(self._model, batch)))
+            vectors.append(embed_series(self._model, batch.values))
         return np.concatenate(vectors)
 
     def _separate(self, series: Array, start: Array, apart: Array, count: int) -> list[int]:

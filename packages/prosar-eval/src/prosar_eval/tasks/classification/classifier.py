@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from prosar_eval.data import read
+from prosar_eval.data import Dataset, read
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.classification import storage
 from prosar_eval.tasks.classification.head import Embedded, KernelHead
@@ -41,11 +41,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return type(self)(copy.copy(self.model))
 
     def fit(self, x: Any, y: Any = None) -> Self:
-        """Learn from `x`, anything that `read` accepts. `y` defaults to its own labels."""
+        """Learn from `x`, anything that `read` accepts.
+
+        `y` defaults to the data's own labels; series without one then serve only to pretrain.
+        """
         data = read(x)
-        codes, classes = _encode_labels(data.labels if y is None else y, len(data))
+        taught = labelled(data) if y is None else data
+        codes, classes = _encode_labels(taught.labels if y is None else y, len(taught))
         self.model_ = fitted_encoder(self.model, data)
-        data = encoder_channels(self.model_, data)
+        data = encoder_channels(self.model_, taught)
         self.classes_, self.columns_ = classes, data.columns
         self.head_ = KernelHead.fit(
             self.model_, Embedded.of(self.model_, data), codes, len(classes)
@@ -76,6 +80,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classifier.head_, classifier.classes_, classifier.columns_ = storage.load(Path(path), model)
         classifier.model_ = model
         return classifier
+
+
+def labelled(data: Dataset) -> Dataset:
+    """The series whose label is not empty."""
+    if data.labels is None or (data.labels != "").all():
+        return data
+    return data.take(data.labels != "")
 
 
 def _encode_labels(y: Any, series: int) -> tuple[Array, Array]:

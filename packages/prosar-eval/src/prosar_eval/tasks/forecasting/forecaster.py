@@ -19,7 +19,7 @@ from prosar_eval.tasks.encoders import (
 )
 from prosar_eval.tasks.forecasting.baselines import last_value, linear
 from prosar_eval.tasks.forecasting.blend import Blend
-from prosar_eval.tasks.forecasting.head import Head
+from prosar_eval.tasks.forecasting.head import Head, Residuals
 from prosar_eval.tasks.forecasting.intervals import Intervals
 from prosar_eval.tasks.forecasting.panel import Origins, Panel
 from prosar_eval.tasks.forecasting.scoring import Errors, every_horizon, score
@@ -99,14 +99,17 @@ class Forecaster(BaseEstimator):  # type: ignore[misc]
         panel = Panel.of(dataset, self.scaling_, self.horizon)
         embeddings = StepEmbeddings(self.model_, dataset)
 
+        def fit_head(train_end: Array, end: Array) -> Head:
+            residuals = Residuals.of(Blend.fit(panel, end, self.horizon), panel, end)
+            return Head.fit(residuals, embeddings, train_end)
+
         horizons = [self.horizon]
         origins = panel.origins(start, stop, self.horizon)
         if not len(origins):
             raise ValueError(
                 "the last fifth of the rows is empty: remove the empty rows at the end"
             )
-        trial = Head.fit(Blend.fit(panel, start, self.horizon), panel, embeddings, early, start)
-        forecast = trial.on(panel, embeddings)
+        forecast = fit_head(early, start).on(panel, embeddings)
         predictors = {
             "prosar": every_horizon(forecast, horizons),
             "linear": linear(panel, early, start, horizons),
@@ -117,7 +120,7 @@ class Forecaster(BaseEstimator):  # type: ignore[misc]
         self.backtest_: dict[str, Errors] = {name: errors[name][self.horizon] for name in errors}
         self.backtest_rows_ = int((stop - start).sum())
         self.intervals_ = Intervals.calibrate(forecast, panel, origins, self.horizon, self.coverage)
-        self.head_ = Head.fit(Blend.fit(panel, stop, self.horizon), panel, embeddings, start, stop)
+        self.head_ = fit_head(start, stop)
         return self
 
     def predict(self, data: Any = None) -> Forecast:

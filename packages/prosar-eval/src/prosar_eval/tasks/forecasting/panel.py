@@ -36,27 +36,27 @@ class Panel:
     ----------
     values : (series, channels, time), float32, NaN where missing
     lengths : (series,)
-    days : for each series, the local time in days of its rows and of a horizon past them;
-        None without dates
+    days : (series, time + horizon), the local time in days; None without dates
     """
 
     values: Array
     lengths: Array
-    days: tuple[Array, ...] | None
+    days: Array | None
 
     @classmethod
     def of(cls, dataset: Dataset, scaling: Scaling, horizon: int) -> Self:
         values = np.ascontiguousarray(scaling.apply(dataset.values).transpose(0, 2, 1))
         if dataset.times is None or not has_dates(dataset):
             return cls(values, dataset.lengths, None)
-        days = tuple(
-            np.concatenate([_days(times), _days(dataset.future_times(series, horizon))])
-            for series, times in enumerate(dataset.times)
-        )
+        days = np.zeros((len(dataset), values.shape[2] + horizon))
+        for series, times in enumerate(dataset.times):
+            days[series, : len(times) + horizon] = np.concatenate(
+                [_days(times), _days(dataset.future_times(series, horizon))]
+            )
         return cls(values, dataset.lengths, days)
 
     def take(self, series: Array) -> Self:
-        days = None if self.days is None else tuple(self.days[index] for index in series)
+        days = None if self.days is None else self.days[series]
         return type(self)(self.values[series], self.lengths[series], days)
 
     @property
@@ -72,10 +72,15 @@ class Panel:
         observed: Array = np.isfinite(self.values).any(axis=1)
         return observed
 
+    def before(self, stop: Array) -> Array:
+        """Marks the rows before each series' `stop`: (series, time)."""
+        marked: Array = np.arange(self.values.shape[2]) < stop[:, None]
+        return marked
+
     def origins(self, start: Array | int, stop: Array, horizon: int = 1) -> Origins:
         """The observed steps from `start` on that have `horizon` more rows before `stop`."""
         steps = np.arange(self.values.shape[2])
-        inside = (steps >= np.reshape(start, (-1, 1))) & (steps < stop[:, None] - horizon)
+        inside = (steps >= np.reshape(start, (-1, 1))) & self.before(stop - horizon)
         series, time = np.nonzero(inside & self._observed)
         return Origins(series, time, stop[series] - 1 - time)
 

@@ -40,6 +40,20 @@ def calendars(panel: Panel, stop: Array) -> list[Array]:
     return [plain, *(cycles for cycles in visible if len(cycles))]
 
 
+def short_cycle(frequencies: Array, harmonics: int) -> Array:
+    """The first harmonics of the day among `frequencies`, or else those of the week."""
+    wanted = np.arange(1, harmonics + 1) / (1 if 1 in frequencies else 7)
+    found: Array = wanted[np.isin(wanted, frequencies)]
+    return found
+
+
+def harmonic_terms(days: Array, frequencies: Array) -> Array:
+    """A constant, cosines and sines: (len(days), 1 + 2 * len(frequencies))."""
+    turns = np.outer(days, frequencies)
+    angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
+    return np.column_stack([np.ones(len(days)), np.cos(angles), np.sin(angles)])
+
+
 @dataclass(frozen=True)
 class Split:
     """A panel as cycles plus anomalies, both (series, channels, time).
@@ -90,8 +104,8 @@ class Seasons:
         """Series with the same time stamps, and the terms that they share: (time, terms)."""
         days, groups = self._panel.days, defaultdict(list)
         for series, length in enumerate(self._panel.lengths):
-            dated = days is not None and len(self._frequencies)
-            groups[length, *(days[series][[0, -1]] if days and dated else ())].append(series)
+            ends = () if days is None else days[series, [0, length]]
+            groups[length, *ends].append(series)
         for members in groups.values():
             if self._latest is None or self._latest[0] != members[0]:
                 self._latest = members[0], self._terms(members[0])
@@ -100,5 +114,4 @@ class Seasons:
     def _terms(self, series: int) -> Array:
         steps = self._panel.lengths[series] + self._horizon
         days = np.zeros(steps) if self._panel.days is None else self._panel.days[series][:steps]
-        angles = (2 * np.pi * (np.outer(days, self._frequencies) % 1)).astype(np.float32)
-        return np.column_stack([np.ones(steps), np.cos(angles), np.sin(angles)])
+        return harmonic_terms(days, self._frequencies)

@@ -1,0 +1,77 @@
+"""From anomaly scores to the top intervals and to threshold-free measures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.encoders import CONTEXT
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Rows `start:stop` of a series, whose highest `score` is at row `peak`."""
+
+    series: int
+    start: int
+    stop: int
+    peak: int
+    score: float
+
+
+def top_intervals(scores: Array, *, top: int = 5) -> list[Interval]:
+    """The `top` highest peaks of (series, time) scores, highest first.
+
+    An interval spans the steps around its peak that stay above halfway from the median score to
+    the peak. Its flanks, out to where scores return to the median or at most 200 steps, cannot
+    give another interval, so that one event is reported once.
+    """
+    if top < 1:
+        raise ValueError(f"top must be at least 1, got {top}")
+    remaining = np.atleast_2d(np.array(scores, dtype=np.float64))
+    if not np.isfinite(remaining).any():
+        return []
+    usual = np.nanmedian(remaining)
+    remaining[np.isnan(remaining)] = -np.inf
+    found: list[Interval] = []
+    while len(found) < top:
+        series, peak = map(int, np.unravel_index(remaining.argmax(), remaining.shape))
+        line, height = remaining[series], float(remaining[series, peak])
+        if height <= usual:
+            break
+        start, stop = _run(line > (usual + height) / 2, peak)
+        found.append(Interval(series, start, stop, peak, height))
+        left, right = _run(line > usual, peak)
+        line[max(left, start - CONTEXT) : min(right, stop + CONTEXT)] = -np.inf
+    return found
+
+
+def _run(above: Array, inside: int) -> tuple[int, int]:
+    """The bounds of the run of True that holds position `inside`."""
+    breaks = np.concatenate([[-1], np.flatnonzero(~above), [len(above)]])
+    after = np.searchsorted(breaks, inside)
+    return int(breaks[after - 1]) + 1, int(breaks[after])
+
+
+def anomaly_metrics(scores: Array, labels: Any) -> dict[str, float]:
+    """The "roc_auc" and "average_precision" over steps: no threshold and no point adjustment.
+
+    `labels` has the shape of `scores`, with 0 for normal steps. NaN in either leaves a step out.
+    """
+    try:
+        truth = np.atleast_2d(np.asarray(labels, dtype=np.float64))
+    except ValueError as error:
+        raise ValueError("anomaly labels must be numbers: 0 for normal, 1 for anomalous") from error
+    scores = np.atleast_2d(scores)
+    if truth.shape != scores.shape:
+        raise ValueError(f"expected labels of the scores' shape {scores.shape}, got {truth.shape}")
+    known = np.isfinite(scores) & np.isfinite(truth)
+    anomalous = truth[known] != 0
+    if anomalous.all() or not anomalous.any():
+        raise ValueError("the labels must mark both normal (0) and anomalous (1) steps")
+    return {
+        "roc_auc": float(roc_auc_score(anomalous, scores[known])),
+        "average_precision": float(average_precision_score(anomalous, scores[known])),
+    }

@@ -1,0 +1,126 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from prosar_eval import Classifier, Dataset
+from prosar_eval.tasks.classification import head, kernel_ridge
+
+
+def test_weights_are_those_of_kernel_ridge(monkeypatch):
+    monkeypatch.setattr(kernel_ridge, "_PENALTIES", (0.1,))
+    monkeypatch.setattr(kernel_ridge, "_SHARPNESS", [1.0])
+    x, codes = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30) % 3
+    kernel, targets, left_out = rbf_kernel(x), np.eye(3)[codes], []
+    monkeypatch.setattr(kernel_ridge, "_calibrate", lambda s, _: left_out.append(s) or (0, 1))
+    weights = kernel_ridge.fit_weights(kernel, np.arange(30), codes, 3)
+    peer = KernelRidge(alpha=0.1, kernel="rbf")
+    np.testing.assert_allclose(weights, peer.fit(x, targets).dual_coef_, atol=1e-8)
+    np.testing.assert_allclose(left_out[0][:1], peer.fit(x[1:], targets[1:]).predict(x[:1]))
+
+
+@pytest.mark.parametrize("count", [3, 6, 60])
+def test_learns_from_one_label_a_class_upwards(waves, encoder, count):
+    (x, y), (test_x, test_y) = waves(count), waves(seed=1)
+    assert Classifier(encoder().fit(test_x)).fit(x, y).score(test_x, test_y) > 0.9
+
+
+@pytest.mark.parametrize("landmarks", [40, 1024])
+def test_confidence_matches_accuracy(waves, encoder, monkeypatch, landmarks):
+    monkeypatch.setattr(head, "MAX_LANDMARKS", landmarks)
+    (x, y), (test_x, test_y) = waves(300, noise=1.5), waves(900, seed=1, noise=1.5)
+    probabilities = Classifier(encoder().fit(x)).fit(x, y).predict_proba(test_x)
+    accuracy = np.mean(probabilities.argmax(axis=1) == test_y)
+    assert 0.55 < accuracy < 0.95
+    assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.07)
+
+
+def test_the_encoders_own_distance_is_used(waves, encoder):
+    x, y = waves(noise=0.1)
+    model = encoder().fit(x)
+    model.transform = lambda x: np.ones((len(x), 2))
+    model.distance = lambda a, b: cdist(*(abs(np.fft.rfft(v[..., 0])) for v in (a, b)))
+    assert Classifier(model).fit(x, y).score(*waves(seed=1, noise=0.1)) == 1
+
+
+@pytest.mark.parametrize(
+    "classes", [["b", "=a", "c"], [7, -1, 3], [0.5, 1.5, 2], np.array(["x", 2, 1], dtype=object)]
+)
+def test_labels_keep_their_type_through_a_file(waves, encoder, tmp_path, classes):
+    x, codes = waves()
+    y, model = np.asarray(classes)[codes], encoder().fit(x)
+    fitted = Classifier(model).fit(x, y)
+    fitted.save(tmp_path / "labels.bin")
+    loaded = Classifier.load(tmp_path / "labels.bin", model)
+    assert loaded.predict(x).tolist() == y.tolist()
+    np.testing.assert_array_equal(loaded.predict_proba(x), fitted.predict_proba(x))
+    assert [path.name for path in tmp_path.iterdir()] == ["labels.bin"]
+
+
+def test_loading_refuses_other_models_damage_and_pickles(waves, encoder, tmp_path):
+    (x, y), path = waves(), tmp_path / "classifier.npz"
+    model = encoder().fit(x)
+    Classifier(model).fit(x, y).save(path)
+    with pytest.raises(ValueError, match="another model"):
+        Classifier.load(path, encoder(random_state=1).fit(x))
+    for content in (path.read_bytes()[:900], b"", pickle.dumps(model.weights_)):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=r"classifier\.npz is damaged"):
+            Classifier.load(path, model)
+
+
+def test_scikit_learn_tools_keep_a_fitted_model_frozen(waves, encoder):
+    x, y = waves()
+    model = encoder().fit(x[:, :30])
+    assert clone(Classifier(model)).fit(x, y).model_.weights_ is model.weights_
+    unfitted = encoder()
+    pipeline = make_pipeline(FunctionTransformer(np.negative), Classifier(unfitted))
+    grid = GridSearchCV(pipeline, {"classifier__model__lags": [1, 6]}, cv=3).fit(x, y)
+    assert grid.best_params_ == {"classifier__model__lags": 6}
+    assert (unfitted.lags, hasattr(unfitted, "weights_")) == (6, False)
+
+
+def test_pickle_keeps_predictions(waves):
+    x, y = waves()
+    fitted = Classifier(FunctionTransformer(np.ptp, kw_args={"axis": 1})).fit(x, y)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(x), fitted.predict(x))
+
+
+def test_channels_match_by_name_and_lengths_may_differ(waves, encoder):
+    x, y = waves()
+    x[::2, 30:] = np.nan
+    fitted = Classifier(encoder().fit(x)).fit(Dataset(x, ("a", "b"), labels=y.astype(str)))
+    swapped = Dataset(x[..., ::-1], ("b", "a"))
+    np.testing.assert_allclose(fitted.predict_proba(swapped), fitted.predict_proba(x))
+    with pytest.raises(ValueError, match=r"no column .?a"):
+        fitted.predict(Dataset(x, ("b", "c")))
+
+
+def test_a_files_unlabelled_series_only_pretrain(waves, encoder):
+    x, y = waves()
+    fitted = Classifier(encoder()).fit(
+        Dataset(x, labels=np.where(np.arange(60) < 9, y.astype(str), ""))
+    )
+    assert fitted.classes_.tolist() == ["0", "1", "2"]
+    assert fitted.score(x, y.astype(str)) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (None, "no labels"),
+        ([0, 1], "each of 3 series"),
+        ([1, 1, 1], "1 class"),
+        ([0, np.nan, 1], "series 1 has no label"),
+    ],
+)
+def test_bad_labels_are_explained(waves, encoder, y, message):
+    with pytest.raises(ValueError, match=message):
+        Classifier(encoder()).fit(waves(3)[0], y)

@@ -1,0 +1,176 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from prosar_eval import Forecaster, load, read
+from prosar_eval.tasks.arrays import Scaling
+from prosar_eval.tasks.encoders import StepEmbeddings
+from prosar_eval.tasks.forecasting.autoregression import fit_maps, window_products
+from prosar_eval.tasks.forecasting.panel import Panel
+from prosar_eval.tasks.forecasting.stacking import average, error_products
+
+
+def coverage(forecaster, data, start):
+    """The share of values after row `start` inside their intervals, from every seventh step."""
+    horizon = forecaster.horizon
+    panel = Panel.of(data, forecaster.scaling_, horizon)
+    origins = panel.origins(start, data.lengths, horizon)[::7]
+    values = forecaster.head_.on(panel, StepEmbeddings(forecaster.model_, data))(origins)
+    radius = forecaster.intervals_.half_widths(panel, origins)
+    return np.mean(np.abs(values - panel.future(origins, horizon)) <= radius)
+
+
+def test_window_products_equal_the_windows_cut_out():
+    rng = np.random.default_rng(0)
+    runs = [rng.normal(size=shape) for shape in [(2, 60), (1, 12), (3, 11)]]
+    cut = np.vstack([sliding_window_view(run, 12, axis=1).reshape(-1, 12) for run in runs[:2]])
+    np.testing.assert_allclose(window_products(runs, 8, 4), cut[:, :8].T @ cut, atol=1e-10)
+
+
+def test_maps_recover_an_autoregression_and_one_follows_the_level():
+    x = np.convolve(np.random.default_rng(0).normal(size=20_000), 0.7 ** np.arange(40))
+    free, anchored = fit_maps(window_products([x[None]], 5, 2), len(x), 1.0, np.array([1, 2]))
+    np.testing.assert_allclose(free, [[0, 0]] * 4 + [[0.7, 0.49]], atol=0.03)
+    np.testing.assert_allclose(anchored.sum(axis=0), 1, atol=1e-5)
+
+
+def test_stacking_weighs_independent_errors_by_their_precision_in_each_channel():
+    spreads = np.array([[1, 2], [2, 1]])[..., None, None]
+    errors = np.random.default_rng(0).normal(size=(2, 2, 20_000, 1)) * spreads
+    weights = average(error_products(errors), np.array([1]), 1, 20_000)
+    np.testing.assert_allclose(weights[..., 0], [[0.8, 0.2], [0.2, 0.8]], atol=0.02)
+
+
+def test_a_few_hundred_rows_give_units_dates_and_a_backtest(plant, encoder):
+    table = plant(324)
+    past = table[:300].copy()
+    forecaster = Forecaster(encoder(covariates=7), horizon=24).fit(past)
+    frame = forecaster.predict().to_frame()
+    assert frame.columns[:4].tolist() == ["time", "load", "load_lower", "load_upper"]
+    assert frame["time"].tolist() == table.index[300:].tolist()
+    assert np.abs(frame["load"] - table["load"][300:].to_numpy()).mean() < 60
+    assert (frame["heat_lower"] < frame["heat"]).all()
+    errors = forecaster.backtest_
+    assert max(errors["prosar"].mse, errors["linear"].mse) < 0.05 * errors["last-value"].mse
+    assert (forecaster.backtest_rows_, forecaster.model_.rows_seen_) == (60, 240)
+    pd.testing.assert_frame_equal(past, table[:300])
+
+
+def test_the_backtest_of_last_value_by_hand(plant, encoder):
+    x = plant(200)["load"].to_numpy()
+    errors = np.array([x[t + 1 : t + 4] - x[t] for t in range(160, 197)]) / x[:160].std()
+    found = Forecaster(encoder(), horizon=3).fit(x).backtest_["last-value"]
+    assert (found.mse, found.mae) == pytest.approx((np.mean(errors**2), abs(errors).mean()), 1e-5)
+
+
+def test_rows_after_the_origin_change_nothing(plant, encoder):
+    table = plant(700)
+    table.iloc[640:655, 0] = np.nan
+    forecaster = Forecaster(encoder(covariates=7), horizon=12).fit(table[:600])
+    expected = forecaster.predict(table[:650][["heat", "load"]])
+    table.iloc[650:] += 1e4
+    data = read(table)
+    panel = Panel.of(data, forecaster.scaling_, 12)
+    origin = panel.origins(649, np.array([651]))
+    values = forecaster.head_.on(panel, StepEmbeddings(forecaster.model_, data))(origin)
+    np.testing.assert_allclose(
+        forecaster.scaling_.undo(values[0].T), expected.values[0], rtol=1e-5, atol=1e-5
+    )
+
+
+def test_an_embedding_that_knows_more_lowers_the_error(encoder):
+    cause = np.random.default_rng(0).normal(size=1500)
+    data = np.column_stack([cause, np.roll(cause, 1) ** 2])
+    errors = []
+    for features in (np.square, np.zeros_like):
+        model = encoder().fit(data[None])
+        model.encode = lambda x, causal, features=features: features(x)
+        errors.append(Forecaster(model, horizon=1).fit(data).backtest_["prosar"].mse)
+    assert errors[0] < 0.65 * errors[1]
+
+
+def test_one_channel_that_leads_another_is_used(encoder):
+    cause = np.random.default_rng(0).normal(size=1500)
+    data = np.column_stack([cause, np.roll(cause, 1)])
+    model = encoder().fit(data[None])
+    model.encode = lambda x, causal: np.zeros_like(x)
+    assert Forecaster(model, horizon=1).fit(data).backtest_["prosar"].mse < 0.65
+
+
+def test_several_unequal_series_with_gaps_and_a_constant_channel(plant, encoder):
+    series = []
+    for rows, level in [(500, 0), (380, 100), (30, -50)]:
+        heat = plant(rows + 6, seed=rows)["heat"].to_numpy() + level
+        series.append(np.column_stack([heat, np.full(len(heat), 7.25)]))
+    past = [values[:-6].copy() for values in series]
+    past[0][100:130, 0] = past[0][-1, 0] = np.nan
+    forecaster = Forecaster(encoder(), horizon=6).fit(past)
+    forecast = forecaster.predict()
+    np.testing.assert_allclose(forecast.values[:2], [s[-6:] for s in series[:2]], atol=0.5)
+    np.testing.assert_allclose(forecast.upper[..., 1], 7.25, atol=0.01)
+    assert forecast.to_frame().loc[6, ["series", "time"]].tolist() == [1, 380]
+    moved = forecaster.predict([past[1] + [500, 0]])
+    np.testing.assert_allclose(moved.values[0], series[1][-6:] + [500, 0], atol=0.5)
+
+
+@pytest.mark.parametrize("frequency", ["MS", "B", "W", "s"])
+def test_a_trend_and_a_cycle_continue_at_any_frequency(encoder, frequency):
+    steps = np.arange(252)
+    values = 1e6 + 0.5 * steps + 10 * np.sin(2 * np.pi * steps / 12)
+    table = pd.DataFrame({"y": values}, pd.date_range("2000-01-03", periods=252, freq=frequency))
+    forecast = Forecaster(encoder(), horizon=12).fit(table[:240]).predict()
+    np.testing.assert_allclose(forecast.values[0, :, 0], values[240:], rtol=0, atol=1.5)
+    assert forecast.times[0].tolist() == table.index[240:].tolist()
+
+
+def test_a_yearly_cycle_beyond_the_look_back_is_forecast(encoder):
+    days = np.arange(1150)
+    cycle = 10 * np.sin(2 * np.pi * days / 365.25)
+    noisy = cycle + 3 * np.random.default_rng(0).normal(size=len(days))
+    table = pd.DataFrame({"y": noisy}, pd.date_range("2020-01-01", periods=len(days)))
+    forecast = Forecaster(encoder(), horizon=100).fit(table[:1050]).predict()
+    assert np.abs(forecast.values[0, :, 0] - cycle[1050:]).mean() < 0.7
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_cover_later_rows(plant, encoder, level):
+    data = read(plant(3000))
+    forecaster = Forecaster(encoder(), horizon=6, coverage=level).fit(data.rows(0, 1800))
+    assert coverage(forecaster, data, 1800) == pytest.approx(level, abs=0.05)
+
+
+@pytest.mark.parametrize(("name", "start", "stop"), [("ETTh1", 11520, 14400), ("WTH", 28051, None)])
+def test_intervals_cover_real_test_rows(real_data, encoder, name, start, stop):
+    data = load(name).train.rows(0, stop)
+    data = data.select(data.columns[-1:])
+    assert 0.85 <= coverage(Forecaster(encoder()).fit(data.rows(0, start)), data, start) <= 0.95
+
+
+def test_large_offsets_do_not_swamp_scaling():
+    values = 1e9 + np.array([[[0.0, 5.0], [0.02, 5.0], [np.nan, 5.0]]])
+    np.testing.assert_allclose(
+        Scaling.of(values).apply(values)[0, :2], [[-1, 0], [1, 0]], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"horizon": 0}, "1 to 5000"), ({"horizon": 48}, "298 rows"), ({"coverage": 90}, "0 and 1")],
+)
+def test_impossible_requests_are_explained(plant, encoder, options, message):
+    with pytest.raises(ValueError, match=message):
+        Forecaster(encoder(), **options).fit(plant(200))
+
+
+def test_data_unlike_the_fitted_data_is_refused(plant, encoder):
+    data = read(plant(200))
+    forecaster = Forecaster(encoder(), horizon=4).fit(data)
+    with pytest.raises(ValueError, match="resample"):
+        forecaster.predict(plant(200)[::2])
+    with pytest.raises(ValueError, match="heat"):
+        forecaster.predict(plant(200)[["load"]])
+    with pytest.raises(ValueError, match="'heat' has no value"):
+        Forecaster(forecaster.model_).fit(replace(data, values=data.values * [1, np.nan]))
