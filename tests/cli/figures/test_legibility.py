@@ -1,5 +1,7 @@
 """Figures of awkward data, and the options that pick a part of it."""
 
+from dataclasses import replace
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -107,3 +109,11 @@ def test_the_users_matplotlib_settings_are_neither_used_nor_changed(demo, texts)
     with matplotlib.rc_context({"text.usetex": True}):
         assert "total loss" in texts(figures.plot_losses(demo[0]))
         assert matplotlib.rcParams["text.usetex"]
+
+
+def test_windows_take_the_commonest_label_of_their_steps(stream):
+    model, data = stream
+    states = np.where(np.arange(900) < 450, "idle", "busy")[None]
+    figure = figures.plot_latent(model, replace(data, step_labels=states))
+    assert [text.get_text() for text in figure.legends[0].texts[1:]] == ["busy", "idle"]
+    assert [len(dots.get_offsets()) for dots in figure.axes[0].collections[:2]] == [8, 7]

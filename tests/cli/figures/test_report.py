@@ -2,12 +2,16 @@
 
 import os
 import shutil
+from copy import copy
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from prosar_cli.report.facts import health_warnings
 from prosar_cli.report.gallery import line_path
 from prosar_cli.runs import Run
 from prosar_eval import Result
@@ -122,3 +126,12 @@ def test_the_page_holds_the_data_the_results_and_no_private_path(ok):
 
 def test_a_line_breaks_at_gaps_and_keeps_a_lone_value():
     assert line_path(np.array([0, 1, np.nan, 0.5, np.nan, np.nan])) == "M50 90l100-90M350 45l0 0"
+
+
+def test_a_collapse_and_an_unfinished_run_are_called_out(demo):
+    model = copy(demo[0])
+    assert health_warnings(SimpleNamespace(finished=True), model) == []
+    model.history_ = [replace(model.history_[-1], latent_in_use=1)]
+    unfinished, collapsed = health_warnings(SimpleNamespace(finished=False), model)
+    assert "not finished" in unfinished
+    assert "collapsed" in collapsed

@@ -90,7 +90,7 @@ def _costs(model: ProSAR, reduced: Array, prototype: int) -> Array:
     """The squared distances that DTW adds up, (prototype's steps, series' steps)."""
     guide, scale = model.prototypes_[prototype], channel_scale(model)
     costs = np.stack([np.nansum(((reduced - step) / scale) ** 2, axis=1) for step in guide])
-    return only(costs, ~np.isnan(reduced).all(axis=1))
+    return np.where(np.isnan(reduced).all(axis=1), np.nan, costs)
 
 
 def _draw_costs(axes: Axes, bar: Axes, sample: Sample, i: int) -> None:

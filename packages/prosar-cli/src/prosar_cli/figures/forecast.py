@@ -33,8 +33,8 @@ from prosar_eval import Dataset, Forecaster, read
 from prosar_eval.tasks.encoders import encoder_channels
 from prosar_models import ProSAR
 
-_MAX_FITTED_STEPS = 20_000
-_MAX_FITTED_VALUES = 400_000
+_MAX_FITTED_STEPS = 5000
+_MAX_FITTED_VALUES = 250_000
 _HORIZONS_OF_HISTORY = 4
 _HORIZONS_TO_FIT_ON = 10
 _MIN_HISTORY = 48

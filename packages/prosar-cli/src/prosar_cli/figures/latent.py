@@ -91,16 +91,17 @@ def _labels(sample: Sample) -> Array | None:
 
 
 def _draw_classes(axes: Axes, points: Array, labels: Array) -> list[tuple[Artist, str]]:
+    x, y = points.T
     names, counts = np.unique(labels[labels != ""], return_counts=True)
     common = names[np.argsort(-counts, kind="stable")[:_MAX_CLASSES]].tolist()
     entries: list[tuple[Artist, str]] = []
     numbers = all(name.isdecimal() for name in common)
     for i, name in enumerate(sorted(common, key=float if numbers else str)):
-        look = {"color": COLOURS[i % len(COLOURS)], "marker": _MARKERS[i % len(_MARKERS)]}
-        dots = axes.scatter(*points[labels == name].T, s=20, linewidths=0, **look)
+        colour, marker = COLOURS[i % len(COLOURS)], _MARKERS[i % len(_MARKERS)]
+        dots = axes.scatter(x[labels == name], y[labels == name], 20, colour, marker=marker, lw=0)
         entries.append((dots, short(name)))
     if (rest := ~np.isin(labels, common)).any():
-        dots = axes.scatter(*points[rest].T, s=12, color=FAINT, linewidths=0, zorder=0)
+        dots = axes.scatter(x[rest], y[rest], 12, FAINT, lw=0, zorder=0)
         entries.append((dots, "other" if len(names) > len(common) else "no label"))
     return entries
 

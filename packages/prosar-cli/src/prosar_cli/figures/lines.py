@@ -35,7 +35,8 @@ class Clock:
         if isinstance(times, pd.DatetimeIndex):
             instants = times if times.tz is None else times.tz_convert(None)
             label = "" if times.tz is None else f"time ({times.tz})"
-            return cls(np.asarray(dates.date2num(instants.to_numpy())), label, True, times.tz)
+            days = dates.date2num(instants.to_numpy())  # type: ignore[no-untyped-call]
+            return cls(days, label, True, times.tz)
         return cls(times.to_numpy(dtype=float), "step" if counted else "time")
 
     @property
@@ -43,7 +44,7 @@ class Clock:
         """The borders of the steps, (steps + 1,)."""
         at = self.positions
         if len(at) == 1:
-            return at + np.array([-0.5, 0.5])
+            return np.linspace(at[0] - 0.5, at[0] + 0.5, 2)
         ends = np.pad(at, 1, mode="reflect", reflect_type="odd")
         return np.asarray((ends[1:] + ends[:-1]) / 2)
 
@@ -51,9 +52,9 @@ class Clock:
         """Give `axes` this clock's range, ticks and label."""
         axes.set(xlim=self.edges[[0, -1]], xlabel=self.label)
         if self.dated:
-            locator = dates.AutoDateLocator(self.zone, minticks=2, maxticks=ticks + 1)
+            locator = dates.AutoDateLocator(self.zone, minticks=2, maxticks=ticks + 1)  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone))
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone))  # type: ignore[no-untyped-call]
         else:
             whole = bool((self.positions % 1 == 0).all())
             axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=whole, steps=[1, 2, 5, 10]))

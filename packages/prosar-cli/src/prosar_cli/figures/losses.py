@@ -28,7 +28,7 @@ def plot_losses(model: ProSAR) -> Figure:
         "towards 1. The total is weighted, and its terms are drawn unweighted."
     ]
     figure = new_figure(10, 0.8 + 1.9 * rows, "Training health and losses", notes)
-    health, losses = figure.subfigures(2, height_ratios=[1, rows - 1])
+    health, losses = figure.subfigures(2, height_ratios=[1, rows - 1], squeeze=False).flat
 
     latent, time, rank = health.subplots(1, 3)
     for axes, title, used, total in (

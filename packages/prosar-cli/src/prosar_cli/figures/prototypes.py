@@ -95,8 +95,13 @@ def _name_blocks(
     matches = [sample.name(i) for i in nearest] or [f"none of the {sample.unit}"]
     names = ["early in training", f"prototype {prototype}: {share}", *matches]
     for block, (start, name) in enumerate(zip(starts, names, strict=False)):
-        look = {"fontweight": "bold"} if block == 1 else {"fontsize": 7.5, "color": GREY}
-        place = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points"}
+        look: dict[str, Any] = (
+            {"fontweight": "bold"} if block == 1 else {"fontsize": 7.5, "color": GREY}
+        )
+        place: dict[str, Any] = {
+            "xycoords": axes.get_xaxis_transform(),
+            "textcoords": "offset points",
+        }
         axes.annotate(literal(name, width=32), (start, 1), (0, 3), **place, **look)
     axes.set_title(" ", pad=12)  # room between one prototype and the next
 

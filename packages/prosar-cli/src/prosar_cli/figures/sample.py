@@ -183,4 +183,4 @@ def prototype_clock(model: ProSAR) -> Clock:
 
 
 def percent(share: float) -> str:
-    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+    return "<1%" if 0 < share < 0.01 else f"{share:.0%}"

@@ -20,12 +20,15 @@ def plot_sensitivity(sweep: Sweep) -> Figure:
     metrics = sorted(sweep.points[0].scores, key=lambda metric: metric != sweep.metric)
     seeds = len(sweep.points[0].scores[sweep.metric])
     others = "their best values" if len(best) > 1 else "their defaults"
+    means = [fmean(point.scores[sweep.metric]) for point in sweep.points]
+    tied = means.count(means[[point.settings for point in sweep.points].index(best)]) - 1
     notes = [
         f"Validation scores of the method {short(sweep.method)}:",
         f"the mean of {seeds} seeds, with each seed in grey." if seeds > 1 else "one seed.",
         f"As one setting varies, the others are at {others}." * (len(sweep.varied) > 1),
         f"The star is the best {short(sweep.metric)}:",
-        ", ".join(f"{short(key)}={short(value)}" for key, value in best.items()) + ".",
+        ", ".join(f"{short(key)}={short(value)}" for key, value in best.items())
+        + (f", tied with {tied} more." if tied else "."),
     ]
     columns = min(_COLUMNS, len(sweep.varied))
     rows = len(metrics) * math.ceil(len(sweep.varied) / columns)
@@ -42,7 +45,16 @@ def plot_sensitivity(sweep: Sweep) -> Figure:
             if not column:
                 direction = "higher" if metric == "accuracy" else "lower"
                 axes.set_ylabel(literal(f"{short(metric)} ({direction} is better)"))
+        if first and metric == "accuracy":
+            _end_at_one(first)
     return figure
+
+
+def _end_at_one(axes: Axes) -> None:
+    """No accuracy exceeds 1, so no tick should."""
+    low, high = axes.get_ylim()
+    axes.set_yticks([tick for tick in axes.get_yticks() if round(tick, 9) <= 1])
+    axes.set_ylim(low, min(high, 1 + 0.1 * (1 - low)))
 
 
 def _along(sweep: Sweep, key: str) -> list[Point]:

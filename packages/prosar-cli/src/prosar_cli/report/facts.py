@@ -41,12 +41,13 @@ def data_facts(run: Run, source: Source) -> Facts:
     if data.times is not None:
         first, last = min(t[0] for t in data.times), max(t[-1] for t in data.times)
         zone = f" ({first.tz})" if getattr(first, "tz", None) else ""
-        facts["Time"] = f"{spell_time(first)} to {spell_time(last)}{zone}, step {data.frequency}"
+        facts["Time"] = f"{spell_time(first)} to {spell_time(last)}{zone}"
+        facts["Frequency"] = str(data.frequency)
     if data.labels is not None:
         counts = Counter(data.labels.tolist())
         listed = [f"{short(k) or 'no label'} ({n:,})" for k, n in counts.most_common(_MAX_LABELS)]
         more = f" and {len(counts) - len(listed):,} more" if len(counts) > len(listed) else ""
-        facts["Labels"] = ", ".join(listed) + more
+        facts["Labels (series)"] = ", ".join(listed) + more
     if options := run.data.read_options:
         facts["Read with"] = ", ".join(f"{key}={value}" for key, value in options.items())
     return facts
@@ -62,7 +63,7 @@ def channel_table(data: Dataset) -> Table:
     rows = []
     for name, column in zip(names, values.T, strict=False):
         seen = column[~np.isnan(column)]
-        figures = (seen.min(), seen.mean(dtype=float), seen.max()) if len(seen) else ()
+        figures = (seen.min(), np.median(seen), seen.max()) if len(seen) else ()
         cells = [f"{figure:.6g}" for figure in figures] or ["", "", ""]
         rows.append([name, *cells, percent(1 - len(seen) / len(column))])
     notes = []
@@ -70,7 +71,7 @@ def channel_table(data: Dataset) -> Table:
         notes.append(f"The first {len(rows)} of {len(names):,} channels.")
     if len(steps) < total:
         notes.append(f"From a random sample of {len(steps):,} of the {total:,} steps.")
-    return Table("Channels", ["channel", "lowest", "mean", "highest", "missing"], rows, notes)
+    return Table("Channels", ["channel", "lowest", "median", "highest", "missing"], rows, notes)
 
 
 def health_facts(run: Run, model: ProSAR) -> Facts:

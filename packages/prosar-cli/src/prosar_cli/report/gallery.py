@@ -82,7 +82,7 @@ def _match(sample: Sample, i: int, shown: Channels) -> Chart:
     spans = np.rint(stretches(mask) * WIDTH / len(mask)).astype(int)
     step = "step " if sample.source.times is None else ""
     return Chart(
-        sample.name(i),
+        sample.name(i).removeprefix("the "),
         f"distance {sample.found.distance[i]:.3g}, {percent(mask.mean())} in segments",
         _lanes(values, shown, np.zeros(len(shown))),
         first=step + spell_time(times[0]),
