@@ -78,8 +78,9 @@ def run(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _time(folder, "eval demo --steps 1 --methods 1nn-dtw")  # compiles and caches the kernels
-        timings = [_time(folder, "--help") for _ in range(5)]
-        yield Row("--help", "best of five", min(timings, key=lambda timing: timing.seconds))
+        best = min(_time(folder, "--help").seconds for _ in range(5))
+        # A child's peak memory is never below this process's, which is more than --help needs.
+        yield Row("--help", "best of five", Timing(best))
         demo = _time(folder, f"eval demo --fresh {steps}")
         yield Row("eval", "demo", demo, note=note)
         if not quick and locate("etth1"):
