@@ -6,6 +6,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from prosar_eval import Forecaster, load, read
+from prosar_eval.tasks import encoders
 from prosar_eval.tasks.arrays import Scaling
 from prosar_eval.tasks.encoders import StepEmbeddings
 from prosar_eval.tasks.forecasting.autoregression import fit_maps, window_products
@@ -112,8 +113,9 @@ def test_several_unequal_series_with_gaps_and_a_constant_channel(plant, encoder)
     np.testing.assert_allclose(forecast.values[:2], [s[-6:] for s in series[:2]], atol=0.5)
     np.testing.assert_allclose(forecast.upper[..., 1], 7.25, atol=0.01)
     assert forecast.to_frame().loc[6, ["series", "time"]].tolist() == [1, 380]
-    moved = forecaster.predict([past[1] + [500, 0]])
-    np.testing.assert_allclose(moved.values[0], series[1][-6:] + [500, 0], atol=0.5)
+    shift = np.array([500, 0])
+    moved = forecaster.predict([past[1] + shift])
+    np.testing.assert_allclose(moved.values[0], series[1][-6:] + shift, atol=0.5)
 
 
 @pytest.mark.parametrize("frequency", ["MS", "B", "W", "s"])
@@ -174,3 +176,22 @@ def test_data_unlike_the_fitted_data_is_refused(plant, encoder):
         forecaster.predict(plant(200)[["load"]])
     with pytest.raises(ValueError, match="'heat' has no value"):
         Forecaster(forecaster.model_).fit(replace(data, values=data.values * [1, np.nan]))
+
+
+def test_dated_series_with_their_own_starts_and_ends(plant, encoder, monkeypatch):
+    monkeypatch.setattr(encoders, "_TILE_STEPS", 256)
+    whole = {"north": plant(506)[["heat"]], "south": plant(206, seed=1)[["heat"]][7:]}
+    table = pd.concat({name: part[:-6] for name, part in whole.items()}, names=["id", "date"])
+    frame = (
+        Forecaster(encoder(covariates=7), horizon=6).fit(table.reset_index()).predict().to_frame()
+    )
+    for name, part in whole.items():
+        rows = frame[frame["series"] == name]
+        assert rows["time"].tolist() == part.index[-6:].tolist()
+        np.testing.assert_allclose(rows["heat"], part["heat"][-6:], atol=0.4)
+
+
+@pytest.mark.parametrize("values", [np.full(30, 3.5), np.arange(30.0) % 2])
+def test_the_fewest_rows_with_nothing_left_to_explain(encoder, values):
+    forecast = Forecaster(encoder(), horizon=2).fit(values).predict()
+    np.testing.assert_allclose(forecast.values.ravel(), values[:2], atol=0.02)

@@ -42,6 +42,14 @@ def _rbf(distances: Array, gamma: float) -> Array:
     return kernel
 
 
+def _rbf_block(distances: Array, rows: Array, columns: Array, gamma: float) -> Array:
+    """A few rows at a time, so that each is cut out and transformed while it is in the cache."""
+    kernel = np.empty((len(rows), len(columns)))
+    for part in chunks(len(rows), 16 * len(distances)):
+        _rbf(distances[rows[part]].take(columns, axis=1, out=kernel[part], mode="clip"), gamma)
+    return kernel
+
+
 def _fit(x: Array, codes: Array, penalty: float, **kernel: Any) -> Any:
     with warnings.catch_warnings(), sklearn.config_context(assume_finite=True):
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -53,7 +61,7 @@ def _fold_accuracies(
 ) -> Array:
     train, held = fold
     gamma = _gamma(features[train])
-    kernel, held_kernel = (_rbf(distances[rows].take(train, axis=1), gamma) for rows in fold)
+    kernel, held_kernel = (_rbf_block(distances, rows, train, gamma) for rows in fold)
     accuracies = np.empty(len(penalties))
     for index, penalty in enumerate(penalties):
         machine = _fit(kernel, codes[train], penalty, kernel="precomputed")

@@ -5,16 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
 from prosar_eval.tasks.arrays import Array, Scaling, chunks, squared_distances, subsample
 from prosar_eval.tasks.encoders import (
     CONTEXT,
-    Encoder,
     FixedCalendar,
     StepEmbeddings,
+    Task,
     encoder_channels,
     fitted_encoder,
     like_fitted,
@@ -28,19 +27,13 @@ _WHITENING_FLOOR = 0.01
 _COLD_STARTS = 32
 
 
-class AnomalyDetector(BaseEstimator):  # type: ignore[misc]
+class AnomalyDetector(Task):
     """Score each time step by the distance from its causal embedding to a bank of normal ones.
 
     Parameters
     ----------
     model : an encoder. Of an unfitted one, `fit` pretrains a copy.
     """
-
-    def __init__(self, model: Encoder) -> None:
-        self.model = model
-
-    def __sklearn_clone__(self) -> Self:
-        return type(self)(self.model)
 
     def fit(self, normal: Any) -> Self:
         """Remember up to 8192 steps of `normal`, which may itself hold a few anomalies."""

@@ -1,6 +1,7 @@
 """What the tasks ask of an encoder, and how data reaches it."""
 
-from typing import Any, Protocol, cast
+import copy
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -32,6 +33,17 @@ class Encoder(Protocol):
 
     def encode(self, x: Any, /, *, causal: bool) -> Any:
         """One vector a step: (series, time, D). If `causal`, step t sees rows t-200 to t only."""
+
+
+class Task(BaseEstimator):  # type: ignore[misc]
+    """An estimator on top of an encoder, whose clones keep that encoder's weights."""
+
+    def __init__(self, model: Encoder) -> None:
+        self.model = model
+
+    def __sklearn_clone__(self) -> Self:
+        # A shallow copy shares the weights, while `set_params` cannot reach the original.
+        return type(self)(**self.get_params(deep=False) | {"model": copy.copy(self.model)})
 
 
 def encoder_channels(encoder: object, data: Any) -> Dataset:

@@ -20,6 +20,7 @@ from prosar_eval.tasks.windowing import cut_windows, window_starts
 
 _STRIDES_A_WINDOW = 8
 _SHORTLIST_FACTOR = 5
+_MIN_REFINED = 64
 
 
 @dataclass(frozen=True)
@@ -104,23 +105,33 @@ class _Index:
         """The series, first rows and distances of up to `count` windows that do not overlap."""
         target = self._scaling.apply(vector[None])
         apart = _rms(self._vectors - target)
-        best = self._separate(self._series, self._start, apart, count)
-        series, start = self._around(self._series[best], self._start[best])
-        close = _rms(self._scaling.apply(self._embed(series, start)) - target) if len(start) else []
-        series, start = np.append(self._series, series), np.append(self._start, start)
-        apart = np.append(apart, close)
+        best = self._separate(self._series, self._start, apart, max(count, _MIN_REFINED))
+        moved, closer = self._refine(self._series[best], self._start[best], apart[best], target)
+        series, start = np.append(self._series, self._series[best]), np.append(self._start, moved)
+        apart = np.append(apart, closer)
         best = self._separate(series, start, apart, count)
         return series[best], start[best], apart[best]
 
-    def _around(self, series: Array, start: Array) -> tuple[Array, Array]:
-        """The windows that the stride skipped on either side of these."""
-        reach = min(self._stride, self._length) - 1
-        shifts = np.delete(np.arange(-reach, reach + 1), reach)
-        series, start = series.repeat(len(shifts)), np.add.outer(start, shifts).ravel()
-        inside = (start >= 0) & (start + self._length <= self._dataset.lengths[series])
-        series, start = series[inside], start[inside]
-        observed = np.isfinite(self._dataset.values[series, start]).any(axis=1)
-        return series[observed], start[observed]
+    def _refine(
+        self, series: Array, start: Array, apart: Array, target: Array
+    ) -> tuple[Array, Array]:
+        """Move windows, in place and by halving steps, to the best rows that the stride skipped."""
+        step = min(self._stride, self._length)
+        while step > 1:
+            step = (step + 1) // 2
+            for trial in (start - step, start + step):
+                fits = (trial >= 0) & (trial + self._length <= self._dataset.lengths[series])
+                rows = np.flatnonzero(fits)
+                rows = rows[
+                    np.isfinite(self._dataset.values[series[rows], trial[rows]]).any(axis=1)
+                ]
+                if len(rows):
+                    found = _rms(
+                        self._scaling.apply(self._embed(series[rows], trial[rows])) - target
+                    )
+                    better = found < apart[rows]
+                    start[rows[better]], apart[rows[better]] = trial[rows[better]], found[better]
+        return start, apart
 
     def _embed(self, series: Array, start: Array) -> Array:
         vectors = []

@@ -1,25 +1,24 @@
 """The scikit-learn classifier on top of an encoder."""
 
-import copy
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.classification import storage
 from prosar_eval.tasks.classification.head import Embedded, KernelHead
-from prosar_eval.tasks.encoders import Encoder, encoder_channels, fitted_encoder, like_fitted
+from prosar_eval.tasks.encoders import Encoder, Task, encoder_channels, fitted_encoder, like_fitted
 
 MAX_CLASSES = 1000
 
 
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
     """Label whole series, from as little as one example a class.
 
     Parameters
@@ -32,13 +31,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_ : the labels, in the order of `predict_proba`'s columns
     model_ : the encoder in use
     """
-
-    def __init__(self, model: Encoder) -> None:
-        self.model = model
-
-    def __sklearn_clone__(self) -> Self:
-        # A shallow copy shares the weights, while `set_params` cannot reach the original.
-        return type(self)(copy.copy(self.model))
 
     def fit(self, x: Any, y: Any = None) -> Self:
         """Learn from `x`, anything that `read` accepts.

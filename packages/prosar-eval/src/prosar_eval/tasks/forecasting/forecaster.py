@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
@@ -13,6 +12,7 @@ from prosar_eval.tasks.arrays import Array, Scaling, subsample
 from prosar_eval.tasks.encoders import (
     Encoder,
     StepEmbeddings,
+    Task,
     encoder_channels,
     fitted_encoder,
     like_fitted,
@@ -60,7 +60,7 @@ class Forecast:
         return frame
 
 
-class Forecaster(BaseEstimator):  # type: ignore[misc]
+class Forecaster(Task):
     """Forecast every channel from its own past, the calendar and the causal embedding.
 
     Parameters
@@ -77,12 +77,9 @@ class Forecaster(BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(self, model: Encoder, *, horizon: int = 24, coverage: float = 0.9) -> None:
-        self.model = model
+        super().__init__(model)
         self.horizon = horizon
         self.coverage = coverage
-
-    def __sklearn_clone__(self) -> Self:
-        return type(self)(self.model, horizon=self.horizon, coverage=self.coverage)
 
     def fit(self, data: Any) -> Self:
         """Fit on the first 80% of each series, backtest and calibrate on the rest, refit on all.

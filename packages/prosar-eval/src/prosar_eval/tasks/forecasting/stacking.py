@@ -13,7 +13,7 @@ from prosar_eval.tasks.arrays import Array
 
 _TRIAL_LEADS = 40
 _BAND_RATIO = 4
-_AVERAGE_CAUTION, _SUM_CAUTION = 30.0, 4.0
+_CAUTION = 30.0
 
 
 def trial_leads(horizon: int) -> Array:
@@ -37,7 +37,7 @@ def average(products: Array, leads: Array, horizon: int, rows: int) -> Array:
     `rows` counts the held-out rows. The prior is an even mix.
     """
     even = np.full(products.shape[-1], 1 / products.shape[-1])
-    return _by_band(_simplex, products, even, leads, horizon, _AVERAGE_CAUTION / rows)
+    return _by_band(_simplex, products, even, leads, horizon, rows)
 
 
 def add_up(products: Array, leads: Array, horizon: int, rows: int) -> Array:
@@ -47,7 +47,7 @@ def add_up(products: Array, leads: Array, horizon: int, rows: int) -> Array:
     to make none.
     """
     none = np.zeros(products.shape[-1] - 1)
-    return _by_band(_regression, products, none, leads, horizon, _SUM_CAUTION / rows)
+    return _by_band(_regression, products, none, leads, horizon, rows)
 
 
 def _by_band(
@@ -56,14 +56,14 @@ def _by_band(
     prior: Array,
     leads: Array,
     horizon: int,
-    caution: float,
+    rows: int,
 ) -> Array:
     bands = _lead_bands(horizon)
     typical = np.maximum(products[:, :, 0, 0].sum(axis=0), 1e-12)
     weights = np.empty((len(prior), len(products), bands.shape[1]))
     for band, shares in enumerate(bands[leads - 1].T):
         pooled = np.einsum("l,clef->cef", shares / typical, products)
-        shrinkage = caution * np.average(leads, weights=shares)
+        shrinkage = _CAUTION * np.average(leads, weights=shares) / rows
         common = solve(pooled.sum(axis=0), prior, shrinkage)
         for channel, own in enumerate(pooled):
             weights[:, channel, band] = solve(own, common, shrinkage) if len(pooled) > 1 else common
