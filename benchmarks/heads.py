@@ -1,10 +1,12 @@
 """The probes' ridge and SVM searches against plain scikit-learn, on generated embeddings."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import LinAlgWarning
 from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -50,7 +52,8 @@ def _plain_ridges(splits: list[tuple[np.ndarray, np.ndarray]]) -> list[tuple[flo
         )
         scored = []
         for penalty in forecasting.PENALTIES:
-            predicted = Ridge(penalty).fit(*train).predict(held)
+            with warnings.catch_warnings(action="ignore", category=LinAlgWarning):  # float32
+                predicted = Ridge(penalty).fit(*train).predict(held)
             error = predicted - truth
             score = np.sqrt(np.mean(error**2)) + np.abs(error).mean()
             scored.append((score, penalty, predicted[:50].flatten()))

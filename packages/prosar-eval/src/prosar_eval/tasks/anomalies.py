@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
-from prosar_eval.tasks.arrays import Array, Scaling, chunks, squared_distances, subsample
+from prosar_eval.tasks.arrays import Array, Scaling, any_value, chunks, squared_distances, subsample
 from prosar_eval.tasks.encoders import (
     CONTEXT,
     FixedCalendar,
@@ -75,9 +75,9 @@ class AnomalyDetector(Task):
         twins = _twins(dataset, self.normal_)
         scores = np.full(dataset.values.shape[:2], np.nan)
         for part in chunks(len(time), len(self.bank_) // 4):
-            steps = series[part], time[part]
-            scores[steps] = self._nearest(embeddings.at(*steps), twins[steps[0]], steps[1])
-        first = min(len(self.cold_), scores.shape[1])
+            line, step = series[part], time[part]
+            scores[line, step] = self._nearest(embeddings.at(line, step), twins[line], step)
+        first = min(len(self.cold_), dataset.values.shape[1])
         scores[:, :first] /= self.cold_[:first]
         return _smooth(scores)
 
@@ -119,7 +119,7 @@ class AnomalyDetector(Task):
 
 
 def _observed(dataset: Dataset) -> tuple[Array, Array]:
-    series, time = np.nonzero(np.isfinite(dataset.values).any(axis=2))
+    series, time = np.nonzero(any_value(dataset.values, 2))
     return series, time
 
 

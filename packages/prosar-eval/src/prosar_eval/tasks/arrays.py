@@ -19,6 +19,11 @@ def chunks(count: int, cells_each: int) -> Iterator[slice]:
         yield slice(start, min(start + size, count))
 
 
+def any_value(values: Array, axis: int | tuple[int, ...]) -> Array:
+    """Whether anything along `axis` is observed."""
+    return np.asarray(np.isfinite(values).any(axis=axis))
+
+
 def subsample(count: int, limit: int) -> Array:
     """At most `limit` sorted indices below `count`, the same on every call."""
     if count <= limit:

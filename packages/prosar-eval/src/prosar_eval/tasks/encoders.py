@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
-from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.arrays import Array, any_value
 
 CONTEXT = 200
 """The rows before a step that its causal embedding may see."""
@@ -62,7 +62,7 @@ def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
 
 def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
     """`model` itself, or a copy pretrained on `dataset` if it is an unfitted estimator."""
-    if not isinstance(model, BaseEstimator):
+    if not issubclass(type(model), BaseEstimator):
         return model
     try:
         check_is_fitted(model)
@@ -148,7 +148,7 @@ class FixedCalendar:
         if not len(self._fixed):
             return x
         running = x[..., : -len(self._fixed)] if self.covariates else x
-        started = np.isfinite(running).any(axis=2, keepdims=True)
+        started = any_value(running, 2)[..., None]
         unpadded = np.maximum.accumulate(started[:, ::-1], axis=1)[:, ::-1]
         return np.concatenate([running, np.where(unpadded, self._fixed, np.nan)], axis=2)
 
@@ -191,7 +191,7 @@ class StepEmbeddings:
         part = self._dataset.rows(start - context, start + _TILE_STEPS).take(members)
         x = encoder_input(self._encoder, part)
         # An encoder may refuse a series with no value at all; such steps get a zero vector.
-        present = np.isfinite(x).any(axis=(1, 2))
+        present = any_value(x, (1, 2))
         x = x if present.all() else np.where(present[:, None, None], x, 0)
         steps = _checked(self._encoder.encode(x, causal=True), x.shape[:2], "encode")
         return np.where(present[:, None, None], steps[:, context:], 0).astype(np.float32)

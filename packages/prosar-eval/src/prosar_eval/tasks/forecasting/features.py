@@ -57,7 +57,8 @@ class Features:
 
 def _recent_means(anomalies: Array, origins: Origins) -> Array:
     """The mean over each of the fine spans: (origins, channels, spans)."""
-    averaging = (np.arange(HISTORY, 0, -1)[:, None] <= _FINE_SPANS) / np.float32(_FINE_SPANS)
+    spans = np.array(_FINE_SPANS, dtype=np.float32)
+    averaging = (np.arange(HISTORY, 0, -1)[:, None] <= spans) / spans
     return np.concatenate(
         [
             cut(anomalies, origins.series[part], origins.time[part] - HISTORY + 1, HISTORY)

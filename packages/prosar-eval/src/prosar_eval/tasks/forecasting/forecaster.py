@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
-from prosar_eval.tasks.arrays import Array, Scaling, subsample
+from prosar_eval.tasks.arrays import Array, Scaling, any_value, subsample
 from prosar_eval.tasks.encoders import (
     Encoder,
     StepEmbeddings,
@@ -91,7 +91,7 @@ class Forecaster(Task):
         early, start, stop = np.outer([6, 8, 10], dataset.lengths) // 10
         self.model_ = fitted_encoder(self.model, _first_rows(dataset, start))
         self.data_ = dataset = encoder_channels(self.model_, dataset)
-        _check_observed(dataset, np.isfinite(dataset.values).any(axis=(0, 1)))
+        _check_observed(dataset)
         self.scaling_ = Scaling.of(_first_rows(dataset, start).values)
         panel = Panel.of(dataset, self.scaling_, self.horizon)
         embeddings = StepEmbeddings(self.model_, dataset)
@@ -169,7 +169,8 @@ def _first_rows(dataset: Dataset, stop: Array) -> Dataset:
     return replace(head, values=np.where(late[..., None], np.nan, head.values))
 
 
-def _check_observed(dataset: Dataset, observed: Array) -> None:
+def _check_observed(dataset: Dataset) -> None:
+    observed = any_value(dataset.values, (0, 1))
     if not observed.all():
         index = int(observed.argmin())
         name = repr(dataset.columns[index]) if dataset.columns else index

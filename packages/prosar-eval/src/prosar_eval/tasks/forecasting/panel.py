@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from prosar_eval.data import Dataset
-from prosar_eval.tasks.arrays import Array, Scaling
+from prosar_eval.tasks.arrays import Array, Scaling, any_value
 from prosar_eval.tasks.encoders import has_dates
 
 
@@ -69,8 +69,7 @@ class Panel:
 
     @cached_property
     def _observed(self) -> Array:
-        observed: Array = np.isfinite(self.values).any(axis=1)
-        return observed
+        return any_value(self.values, 1)
 
     def before(self, stop: Array) -> Array:
         """Marks the rows before each series' `stop`: (series, time)."""
@@ -104,7 +103,8 @@ def carry_forward(values: Array) -> Array:
     if present.all():
         return values
     latest = np.maximum.accumulate(present * np.arange(values.shape[-1], dtype=np.int32), axis=-1)
-    return np.nan_to_num(np.take_along_axis(values, latest, axis=-1))
+    carried: Array = np.nan_to_num(np.take_along_axis(values, latest, axis=-1))
+    return carried
 
 
 def cut(values: Array, series: Array, start: Array, length: int) -> Array:

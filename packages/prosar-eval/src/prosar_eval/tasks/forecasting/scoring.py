@@ -44,7 +44,7 @@ def score(
                 fits = batch.room >= horizon
                 sums[name][horizon] += _sums(error if fits.all() else error[fits])
     return {
-        name: {horizon: _means(*total, horizon) for horizon, total in by_horizon.items()}
+        name: {horizon: _means(total, horizon) for horizon, total in by_horizon.items()}
         for name, by_horizon in sums.items()
     }
 
@@ -57,7 +57,8 @@ def _sums(error: Array) -> tuple[float, float, int]:
     return float(np.square(size, out=size).sum()), float(total), len(size)
 
 
-def _means(squared: float, absolute: float, count: float, horizon: int) -> Errors:
+def _means(sums: Array, horizon: int) -> Errors:
+    squared, absolute, count = sums
     if not count:
         raise ValueError(
             f"the held-out rows have no observed value to score a horizon of {horizon} on: "
