@@ -26,6 +26,8 @@ class ViewConfig:
         Relative noise on each STFT amplitude inside the segments.
     gain : float
         Spread of the log of a random gain that each channel's amplitudes share.
+    offset : float
+        Noise on each channel's level, in units of how much the prototypes' levels differ.
     strong_noise : float
         Noise outside the segments, in units of the channel's spread.
     mask_ratio : float
@@ -34,8 +36,9 @@ class ViewConfig:
 
     kind: Literal["semantic", "global", "jitter", "cutout", "random"] = "semantic"
     max_shift: Share = 0.05
-    warp: Share = 0.03
+    warp: Share = 0.05
     amplitude_noise: Strength = 0.1
-    gain: Strength = 0.2
+    gain: Strength = 0.3
+    offset: Strength = 1.0
     strong_noise: Strength = 0.3
     mask_ratio: Share = 0.3

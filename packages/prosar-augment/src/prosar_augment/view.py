@@ -73,9 +73,14 @@ def make_view(
         x, series, frames, channels, hop + 1, generator=generator
     )
     gain *= (config.gain * normal(x, series, 1, channels, 1, generator=generator)).exp()
-    semantic = compensate_phase(x, shift, gain=gain)
+    levels = prototypes.mean(dim=1).std(dim=0, correction=0)
+    offset = config.offset * levels * normal(x, series, 1, channels, generator=generator)
+    x_moved = x + offset  # on both parts, or the view would jump at each segment's edge
+    semantic = compensate_phase(x_moved, shift, gain=gain)
     corrupted = cutout(
-        jitter(x, config.strong_noise, generator=generator), config.mask_ratio, generator=generator
+        jitter(x_moved, config.strong_noise, generator=generator),
+        config.mask_ratio,
+        generator=generator,
     )
     mask = found.mask if config.kind == "semantic" else torch.ones_like(found.mask)
     view = torch.where(mask[..., None], semantic, corrupted)

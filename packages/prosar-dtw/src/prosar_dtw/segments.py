@@ -14,6 +14,7 @@ from prosar_dtw.steps import resample, series_lengths, take_steps
 _MAX_STEPS_PER_PROTOTYPE_STEP = 4
 _MAX_RUN = 3
 _WINDOWS_PER_SERIES = 12
+_QUIET_SHARE = 0.02
 _TINY = 1e-30
 
 
@@ -67,7 +68,7 @@ class SegmentRule:
         Sakoe-Chiba radius, in matched steps.
     """
 
-    threshold: float = 0.4
+    threshold: float = 0.3
     min_share: float = 0.25
     mutual_information: bool = False
     band: int | None = None
@@ -120,7 +121,8 @@ def segment(
     # Padding (-1) goes to an extra slot, which is dropped.
     own, other = best.path[..., 0] % (steps + 1), best.path[..., 1] % (length + 1)
     position, own_run = _mean_by_step(other.to(series.dtype)[..., None], own, steps)
-    nearest = position[..., 0].round().long()
+    position = position[..., 0].nan_to_num()  # a series with no values has no path
+    nearest = position.round().long()
     guide = take_steps(bank.index_select(0, best.prototype), nearest)
     other_run = torch.zeros_like(own_run[:, :1]).repeat(1, length + 1, 1)
     other_run.scatter_add_(
@@ -136,9 +138,9 @@ def segment(
     time_index = torch.arange(time, device=series.device)
     step_of = (((time_index + 1) * steps - 1) // lengths[:, None]).clamp(max=steps - 1)
     diagonal = torch.linspace(0, length - 1, steps, device=series.device, dtype=series.dtype)
-    lag = (diagonal - position[..., 0]) * (lengths[:, None] / length)
+    lag = (diagonal - position) * (lengths[:, None] / length)
     result = Segmentation(
-        mask=kept.gather(1, step_of) & (time_index < lengths[:, None]),
+        mask=kept.gather(1, step_of) & ~series.isnan().all(dim=2),
         prototype=best.prototype,
         distance=best.distance,
         shift=lag.gather(1, step_of),
@@ -164,11 +166,12 @@ def _semantic_steps(x: Tensor, guide: Tensor, stalled: Tensor, rule: SegmentRule
     steps = x.shape[1]
     reach = steps // (2 * _WINDOWS_PER_SERIES)
     window = 2 * reach + 1
-    centred = x - x.nanmean(dim=1, keepdim=True)
+    centred = x - x.nanmedian(dim=1, keepdim=True).values  # the background's level
     errors = torch.stack([x - guide, centred], dim=1).square().nansum(dim=3)
     cost, energy = F.avg_pool1d(errors, window, 1, reach).unbind(dim=1)
+    cost = cost + _QUIET_SHARE * energy.mean(dim=1, keepdim=True)  # a match of nothing is no match
     unexplained = cost / (cost + energy + _TINY)  # cost / energy, squashed into [0, 1]
-    score = unexplained + stalled * (0.5 / window)
+    score = unexplained + stalled * 0.1
     if rule.mutual_information:
         score = score + (_gaussian_information(x, guide, max(reach, 2)) < 0.5)
     # A running maximum, then minimum, removes every segment shorter than the window.
@@ -179,8 +182,10 @@ def _semantic_steps(x: Tensor, guide: Tensor, stalled: Tensor, rule: SegmentRule
 
 def _gaussian_information(x: Tensor, guide: Tensor, reach: int) -> Tensor:
     """Estimate the local mutual information in nats, (series, steps), from the correlation."""
-    a = (x - x.nanmean(dim=1, keepdim=True)).nan_to_num()
-    b = guide - guide.mean(dim=1, keepdim=True)
-    products = torch.stack([a * b, a * a, b * b], dim=1).sum(dim=3)
-    ab, aa, bb = F.avg_pool1d(products, 2 * reach + 1, 1, reach).unbind(dim=1)
+
+    def local_mean(values: Tensor) -> Tensor:
+        return F.avg_pool1d(values, 2 * reach + 1, 1, reach, count_include_pad=False)
+
+    a, b = (v - local_mean(v) for v in (x.where(~x.isnan(), guide).mT, guide.mT))
+    ab, aa, bb = local_mean(torch.stack([a * b, a * a, b * b], dim=1).sum(dim=2)).unbind(dim=1)
     return -0.5 * torch.log1p(-(ab * ab / (aa * bb + _TINY)).clamp(max=0.999))

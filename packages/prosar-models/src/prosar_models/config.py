@@ -30,7 +30,7 @@ class EncoderConfig:
 
     kind: Literal["compact", "ts2vec", "cost", "paper", "swapped"] = "compact"
     width: Size = 64
-    features: Size = 128
+    features: Size = 320
     stride: Size | None = None
     dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.0
     pooling: Literal["pyramid", "max"] = "pyramid"
@@ -48,13 +48,15 @@ class PrototypeConfig:
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
 class LossConfig:
-    """The weights of the losses: two of the paper's (equation 4) and two of ours."""
+    """The weights of the losses: two of the paper's (equation 4) and three of ours."""
 
     intra: Weight = 0.1
     inter: Weight = 0.5
     steps: Weight = 1.0
+    restore: Weight = 10.0
     predict: Weight | None = None
-    temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.1
+    temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.2
+    projection: Annotated[int, Field(ge=0, le=4096)] = 64
     anchors: Annotated[int, Field(ge=1, le=256)] = 12
 
 
@@ -62,7 +64,7 @@ class LossConfig:
 class TrainConfig:
     """The optimiser and the length of training."""
 
-    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 200
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 300
     batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from prosar_augment import Stages
-from prosar_dtw import Segmentation, like, pairwise_distance
+from prosar_dtw import Segmentation, like
 from prosar_models import distributed, fitting
 from prosar_models.checkpoint import StrPath, checkpoint_file, read_state, write_state
 from prosar_models.devices import explained_memory_errors, resolve_device
@@ -49,7 +49,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     settings : dict, optional
         Dotted keys laid over the preset, such as ``{"loss.intra": 0.5}``.
     covariates : int
-        How many trailing channels the encoder sees that are never matched, warped or noised.
+        How many trailing channels are context, such as a calendar: never matched, warped or
+        noised. The default encoder appends them to each step of `encode` and does not pool them.
 
     Attributes
     ----------
@@ -57,6 +58,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         In the data's units. Those of a stream lie around the training mean.
     latent_prototypes_ : (prototypes, features)
         Unit vectors, in the space of `project`.
+    scale_ : (channels,)
+        The spread by which each channel is divided.
     history_ : list of Progress
     config_ : Config
     kind_ : "stream" or "collection"
@@ -180,6 +183,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.prototypes_ = self._in_units(network.bank.time).numpy()
         self.latent_prototypes_ = network.bank.latent.numpy().copy()
         self._runner = Runner(network.to(device), state.scaling, device)
+        self.scale_ = state.scaling.spread[: plan.channels]
         self.history_ = list(record.history)
         self.kind_, self.window_, self.device_ = plan.kind, plan.window, str(device)
         self.steps_done_, self.finished_ = record.step, record.finished
@@ -205,13 +209,17 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def project(self, x: Any) -> Any:
         """Return unit vectors (series, features) in the space of `latent_prototypes_`."""
         array = self._checked(x)
-        z = self._runner.network.standardise(self._runner.pooled(array).to(self._runner.device))
+        z = self._runner.network.project_series(self._runner.pooled(array).to(self._runner.device))
         return _like(torch.nn.functional.normalize(z, dim=1), x)
 
     def distance(self, x: Any, y: Any) -> Any:
-        """Return the DTW distances (len(x), len(y)) between sequences of step embeddings."""
+        """Return the DTW distances (len(x), len(y)) between sequences of step embeddings.
+
+        `y` is the reference, such as the labelled series: it sets the embeddings' scaling, so
+        only distances to the same `y` can be compared.
+        """
         arrays = self._checked(x), self._checked(y)
-        return _like(pairwise_distance(*(self._runner.outlines(array) for array in arrays)), x)
+        return _like(self._runner.distance(*arrays), x)
 
     def segment(self, x: Any) -> Segmentation:
         """Return each series' best prototype and the steps that match it.
@@ -233,13 +241,9 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._joined(stages, ("original", "prototype", "semantic", "corrupted", "view"), x)
 
     def untrained(self) -> Self:
-        """Return a copy whose encoder has its initial weights: the control for any result."""
+        """Return a copy as it was before the first step: the control for any result."""
         check_is_fitted(self)
-        record = self._state.record
-        initial = Network(self.config_, record.plan, record.seed).encoder
-        return self._serving(
-            {**self._state.tensors["served"], **initial.state_dict(prefix="encoder.")}
-        )
+        return self._serving(self._state.tensors["initial"])
 
     def early(self) -> Self:
         """Return a copy as it was after ten steps."""

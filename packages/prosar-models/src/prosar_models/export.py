@@ -3,6 +3,7 @@
 import copy
 import importlib.util
 import json
+import logging
 import warnings
 
 import torch
@@ -16,17 +17,17 @@ from prosar_models.inputs import SCALED_LIMIT
 
 
 class _Embedder(nn.Module):
-    mean: Tensor
-    spread: Tensor
+    channel_mean: Tensor
+    channel_spread: Tensor
 
     def __init__(self, runner: Runner) -> None:
         super().__init__()
         self.network = copy.deepcopy(runner.network).cpu()
-        self.register_buffer("mean", torch.tensor(runner.scaling.mean))
-        self.register_buffer("spread", torch.tensor(runner.scaling.spread))
+        self.register_buffer("channel_mean", torch.tensor(runner.scaling.mean))
+        self.register_buffer("channel_spread", torch.tensor(runner.scaling.spread))
 
     def forward(self, x: Tensor) -> Tensor:
-        scaled = ((x.double() - self.mean) / self.spread).float()
+        scaled = ((x.double() - self.channel_mean) / self.channel_spread).float()
         return self.network.embed(scaled.clamp(-SCALED_LIMIT, SCALED_LIMIT).where(~x.isnan(), x))
 
 
@@ -40,9 +41,10 @@ def export_onnx(model: ProSAR, path: StrPath) -> None:
     if importlib.util.find_spec("onnxscript") is None:
         raise ValueError("exporting needs the onnx extra: pip install onnx onnxscript")
     embedder = _Embedder(model._runner).eval()
-    example = torch.zeros(3, max(model.window_, 300), len(embedder.mean))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the exporter's notices about its own internals
+    example = torch.zeros(3, max(model.window_, 300), len(embedder.channel_mean))
+    # The exporter warns of its own internals, and that it finds no torchvision.
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             embedder,
             (example,),

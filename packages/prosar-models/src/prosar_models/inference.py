@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from prosar_dtw import resample, series_lengths
+from prosar_dtw import pairwise_distance, resample, series_lengths
 from prosar_models.inputs import Array, Scaling
 from prosar_models.network import Network
 
 _STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
 _VALUES_AT_ONCE = 1 << 24
-_OUTLINE_STEPS = 32
+_OUTLINE_STEPS = 40
+_OUTLINE_AXES = 32
+_AXES_SAMPLE = 256
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,32 @@ class Runner:
         """Return one vector a series."""
         return self._map(self.network.embed, array, stride=self.network.encoder.stride)
 
-    def outlines(self, array: Array) -> Tensor:
-        """Return each series as a short sequence of unit embeddings, for DTW."""
+    def distance(self, x: Array, reference: Array) -> Tensor:
+        """Return DTW distances between sequences of embeddings, as seen from `reference`.
+
+        Its steps set the features' scaling and their leading principal axes. Steps are compared
+        by direction along those axes alone, which makes DTW several times cheaper.
+        """
         encoder = self.network.encoder
         steps = min(_OUTLINE_STEPS, math.ceil(self.network.plan.window / encoder.stride))
 
-        def outline(x: Tensor) -> Tensor:
-            lengths = series_lengths(x)
-            tokens = resample(encoder.trunk(x, lengths), steps, encoder.token_counts(lengths))
-            return F.normalize(tokens, dim=2)
+        def outline(batch: Tensor) -> Tensor:
+            lengths = series_lengths(batch)
+            return resample(encoder.trunk(batch, lengths), steps, encoder.token_counts(lengths))
 
-        return self._map(outline, array, stride=encoder.stride)
+        sample = reference[:: math.ceil(len(reference) / _AXES_SAMPLE)]
+        tokens = self._map(outline, sample, stride=encoder.stride).flatten(0, 1).double()
+        spread, mean = torch.std_mean(tokens, dim=0, correction=0)
+        scaled = (tokens - mean) / (spread + 1e-4)
+        axes = torch.linalg.eigh(scaled.T @ scaled).eigenvectors[:, -_OUTLINE_AXES:]
+        mean, axes = mean.float(), (axes / (spread[:, None] + 1e-4)).float()
+
+        def directions(batch: Tensor) -> Tensor:
+            return F.normalize((outline(batch).cpu() - mean) @ axes, dim=2)
+
+        ours, theirs = (self._map(directions, a, stride=encoder.stride) for a in (x, reference))
+        distances: Tensor = pairwise_distance(ours.to(self.device), theirs.to(self.device))
+        return distances.cpu()
 
     def every_step(self, array: Array, *, causal: bool) -> Tensor:
         """Return one vector a step."""

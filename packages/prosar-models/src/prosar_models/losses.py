@@ -1,4 +1,4 @@
-"""The losses. Three are the paper's (appendix A.2); the last two are additions."""
+"""The losses. Three are the paper's (appendix A.2); the others are additions."""
 
 import torch
 from torch import Tensor
@@ -49,14 +49,14 @@ def step_loss(original: Tensor, view: Tensor, temperature: float) -> Tensor:
     return -_cosines(original, view, temperature).log_softmax(dim=1).diagonal().mean()
 
 
-def prediction_loss(predicted: Tensor, future: Tensor) -> Tensor:
-    """The Huber error over the values of `future` that are not missing."""
-    known = ~future.isnan()
-    error = F.smooth_l1_loss(predicted * known, future.nan_to_num(), reduction="sum")
+def value_loss(estimate: Tensor, values: Tensor) -> Tensor:
+    """The Huber error over the `values` that are not missing."""
+    known = ~values.isnan()
+    error = F.smooth_l1_loss(estimate * known, values.nan_to_num(), reduction="sum")
     return error / known.sum().clamp(min=1)
 
 
 def effective_rank(z: Tensor) -> float:
-    """Count the directions that `z` (series, features) uses (Roy and Vetterli, 2007); 1 is collapse."""
+    """Count the directions that `z` (series, features) uses. A collapse gives 1."""
     values = torch.linalg.svdvals((z - z.mean(dim=0)).cpu())
     return float(torch.special.entr(values / values.sum().clamp(min=1e-30)).sum().exp())

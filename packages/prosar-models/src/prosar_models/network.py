@@ -12,6 +12,7 @@ from prosar_models import losses
 from prosar_models.config import Config
 from prosar_models.distributed import gather
 from prosar_models.encoders import build_encoder
+from prosar_models.heads import Predictor, Restorer
 from prosar_models.plan import Plan
 from prosar_proto import PrototypeBank
 
@@ -34,19 +35,34 @@ class Network(nn.Module):
     def __init__(self, config: Config, plan: Plan, seed: int) -> None:
         super().__init__()
         self.config, self.plan = config, plan
+        self.weights = {
+            "intra": config.loss.intra,
+            "instance": config.loss.inter,
+            "prototype": config.loss.inter,
+            "decoder": 1.0,
+            "steps": config.loss.steps,
+            "restore": config.loss.restore,
+            "predict": plan.predict_weight,
+        }
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.encoder = build_encoder(config.encoder, plan)
-            pooled = self.encoder.pooled_features
+            features, pooled = self.encoder.features, self.encoder.pooled_features
+            size, memory = config.loss.projection, self.encoder.memory
+            # Contrast acts through projections, so that the embedding keeps what it ignores.
+            self.project_step = nn.Linear(features, size) if size else nn.Identity()
+            self.project_series = nn.Sequential(
+                nn.Linear(pooled, size, bias=False) if size else nn.Identity(),
+                # Without it, embeddings share one large component and fall to a few prototypes.
+                nn.BatchNorm1d(size or pooled, affine=False),
+            )
             self.bank = PrototypeBank(
-                torch.randn(plan.latent_prototypes, pooled),
+                torch.randn(plan.latent_prototypes, size or pooled),
                 torch.zeros(plan.time_prototypes, plan.prototype_length, plan.channels),
                 config=config.bank,
             )
-            outputs = plan.horizon * plan.channels
-            self.predictor = nn.Linear(self.encoder.features, outputs) if outputs else None
-        # Without it, embeddings share one large component and all fall to a few prototypes.
-        self.standardise = nn.BatchNorm1d(pooled, affine=False)
+            self.restorer = Restorer(features, plan) if config.loss.restore else None
+            self.predictor = memory and Predictor(features, memory.out_channels, plan)
 
     def embed(self, x: Tensor) -> Tensor:
         """Return one vector a series."""
@@ -59,8 +75,8 @@ class Network(nn.Module):
         x, plan = sample[:, : self.plan.window], self.plan
         shapes, _ = self._shapes(x)
         self.bank.time.copy_(find_prototypes(shapes, plan.time_prototypes, plan.prototype_length))
-        z = self.embed(x[: max(2, plan.latent_prototypes)])
-        z = (z - z.mean(dim=0)) / (z.std(dim=0) + 1e-5)
+        z = self.project_series(self.embed(x[: max(2, plan.latent_prototypes)]))
+        # The trace of the random start separates the prototypes of identical series.
         self.bank.latent.copy_(F.normalize(z[: plan.latent_prototypes] + 1e-3 * self.bank.latent))
 
     def _shapes(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,7 +104,7 @@ class Network(nn.Module):
         *,
         bfloat16: bool,
     ) -> Outcome:
-        """Compute the losses of a `batch` from the sampler, with the other ranks' as negatives."""
+        """Compute the losses of a `batch` from the sampler; other ranks add negatives."""
         weights, temperature = self.config.loss, self.config.loss.temperature
         x = batch[:, : self.plan.window]
         view = torch.cat([stages.view, x[..., self.plan.channels :]], dim=2)
@@ -100,46 +116,38 @@ class Network(nn.Module):
             pooled = self.encoder.pool(trunk, lengths.repeat(2)).float()
             of_x, of_view = trunk.chunk(2)
             picked = self.encoder.read(of_view, torch.cat([anchor, neighbour], dim=1)).float()
-        at_anchor, at_neighbour = picked.chunk(2, dim=1)
-
-        z = self.standardise(torch.cat([gather(half) for half in pooled.chunk(2)]))
+        steps, neighbours = self.project_step(picked).chunk(2, dim=1)
+        z = self.project_series(torch.cat([gather(half) for half in pooled.chunk(2)]))
         z_series, z_view = z.chunk(2)
         cluster = self.bank.assign(z)
         terms = {
-            "intra": losses.intra_loss(at_anchor, at_neighbour, far, temperature),
+            "intra": losses.intra_loss(steps, neighbours, far, temperature),
             "instance": losses.instance_loss(z, cluster, temperature),
             "prototype": losses.prototype_loss(z, self.bank.latent, cluster, temperature),
             "decoder": self.bank.decoder.loss(z_series, warped),
         }
-        inter = terms["instance"] + terms["prototype"]
-        total = weights.intra * terms["intra"] + weights.inter * inter + terms["decoder"]
-        if weights.steps:
-            stride = self.encoder.stride
-            shift = stages.shift.gather(1, (anchor * stride).clamp(max=x.shape[1] - 1))
-            source = (anchor + (shift / stride).round().long()).clamp(min=0).minimum(counts - 1)
-            pairs = (self.encoder.read(of_x, source).float(), at_anchor)
-            original, moved = (gather(steps.flatten(0, 1)) for steps in pairs)
-            terms["steps"] = losses.step_loss(original, moved, temperature)
-            total = total + weights.steps * terms["steps"]
-        if self.predictor is not None:
-            terms["predict"] = self._prediction_loss(self.predictor, of_x.float(), batch)
-            total = total + self.plan.predict_weight * terms["predict"]
-        return Outcome(total, terms, z_series.detach(), z_view.detach())
 
-    def _prediction_loss(self, predictor: nn.Linear, trunk: Tensor, batch: Tensor) -> Tensor:
-        """Predict the next steps from the tokens of the window's second half, which have a past."""
-        stride, horizon = self.encoder.stride, self.plan.horizon
-        last = (self.plan.window - 1) // stride
-        first = last // 2
-        values = batch[:, first * stride + 1 : last * stride + 1 + horizon, : self.plan.channels]
-        future = values.unfold(1, horizon, stride).flatten(2)
-        return losses.prediction_loss(predictor(trunk[:, first : last + 1]), future)
+        stride, values = self.encoder.stride, batch[..., : self.plan.channels]
+        shift = stages.shift.gather(1, (anchor * stride).clamp(max=x.shape[1] - 1))
+        origin = (anchor + (shift / stride).round().long()).clamp(min=0).minimum(counts - 1)
+        if weights.steps:
+            originals = self.project_step(self.encoder.read(of_x.float(), origin))
+            before, after = (gather(side.flatten(0, 1)) for side in (originals, steps))
+            terms["steps"] = losses.step_loss(before, after, temperature)
+        if self.restorer is not None:
+            terms["restore"] = self.restorer(picked[:, : anchor.shape[1]], origin, values)
+        if self.predictor is not None and self.encoder.memory is not None:
+            terms["predict"] = self.predictor(
+                of_x.float(), self.encoder.memory.weight[:, 0], values
+            )
+        total = torch.stack([self.weights[name] * term for name, term in terms.items()]).sum()
+        return Outcome(total, terms, z_series.detach(), z_view.detach())
 
 
 def _pick_tokens(
     counts: Tensor, anchors: int, generator: torch.Generator
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Spread anchors over `counts` (series, 1) tokens, each with a neighbour; mark the far pairs."""
+    """Spread anchors over `counts` (series, 1) tokens, each with a neighbour; mark far pairs."""
     place, offset = torch.rand(2, len(counts), anchors, generator=generator, device=counts.device)
     slots = torch.arange(anchors, device=counts.device)
     anchor = ((slots + place) * counts / anchors).long().minimum(counts - 1)

@@ -10,7 +10,8 @@ from prosar_models.config import Config, Kind
 STREAM_WINDOW = 201
 _FEW_SERIES = 8
 _MIN_STREAM_STEPS = 64
-_MAX_COLLECTION_WINDOW = 1280
+# Longer series are trained on random crops, which bounds the cost of a step.
+_STRIDED_CROP, _DENSE_CROP = 1280, 400
 _TOKENS = {"stream": 26, "collection": 40}
 _STREAM_BATCH = 64
 _BATCH_TOKENS = 1280
@@ -43,12 +44,13 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
     if kind == "auto":
         kind = "stream" if series < _FEW_SERIES and time >= _MIN_STREAM_STEPS else "collection"
     stream = kind == "stream"
-    window = min(STREAM_WINDOW, max(2, time // 2)) if stream else _MAX_COLLECTION_WINDOW
-    window = min(config.data.window or window, time)
-
     encoder = config.encoder.kind
     if encoder in ("paper", "swapped"):
         encoder = "cost" if stream == (encoder == "paper") else "ts2vec"
+    crop = _STRIDED_CROP if encoder == "compact" else _DENSE_CROP
+    window = min(STREAM_WINDOW, max(2, time // 2)) if stream else crop
+    window = min(config.data.window or window, time)
+
     tokens = _TOKENS[kind]
     stride = config.encoder.stride or max(1, math.ceil((window - 1) / (tokens - 1)))
 

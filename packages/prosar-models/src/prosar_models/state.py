@@ -59,7 +59,7 @@ class State:
     """A record, the scaling, and groups of tensors on the CPU.
 
     Groups: "served" is the network that users get, "live" the one being trained, "average" the
-    running mean of its encoder, "early" a snapshot, and "optimiser" AdamW's moments.
+    running mean of its encoder, "initial" and "early" snapshots, and "optimiser" AdamW's moments.
     """
 
     record: Record

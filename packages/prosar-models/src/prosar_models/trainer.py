@@ -21,6 +21,7 @@ _VALIDATE_EVERY = 20
 _VALIDATION_BATCHES = 2
 _WARM_UP_STEPS = 10
 _AVERAGED_SHARE = 0.1
+_SNAPSHOTS = ("initial", "early", "served")
 _BATCHES, _NOISE, _VALIDATION, _SEEDS = range(4)
 
 
@@ -34,7 +35,7 @@ class Trainer:
         self.config, self.plan = state.record.config, state.record.plan
         self.step = state.record.step
         self.history = list(state.record.history)
-        self.snapshots = {k: v for k, v in state.tensors.items() if k in ("served", "early")}
+        self.snapshots = {k: v for k, v in state.tensors.items() if k in _SNAPSHOTS}
         self.bfloat16 = uses_bfloat16(self.config.train.precision, self.device)
         self.rank, ranks = distributed.join(self.device)
         share = math.ceil(self.plan.batch_size / ranks)
@@ -49,6 +50,7 @@ class Trainer:
         else:
             size = max(SAMPLE_SIZE, self.plan.latent_prototypes)
             self.network.seed_prototypes(data.draw(size, self._generator(_SEEDS)))
+            self.snapshots = dict.fromkeys(_SNAPSHOTS, _copied(self.network.state_dict()))
         self.weights = dict(self.network.encoder.named_parameters(prefix="encoder"))
         average = state.tensors.get("average", self.weights)
         self.average = {k: average[k].detach().to(self.device, copy=True) for k in self.weights}
@@ -130,10 +132,9 @@ class Trainer:
             for key, value in values.items()
         }
         validated = any(report.validation_loss is not None for report in self.history)
-        served = self.snapshots["served"] if validated else self._averaged_network()
         tensors = {
-            "served": served,
-            "early": self.snapshots["early"] if self.step else served,
+            **self.snapshots,
+            **({} if validated else {"served": self._averaged_network()}),
             "live": _copied(self.network.state_dict()),
             "average": _copied(self.average),
             "optimiser": _copied(moments),

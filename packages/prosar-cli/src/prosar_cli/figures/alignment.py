@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from prosar_cli.figures.choices import Key, Moment, channel_scale, pick_channels
+from prosar_cli.figures.choices import Key, Moment, pick_channels
 from prosar_cli.figures.lines import Array, draw, few_ticks, only, shade
 from prosar_cli.figures.sample import Sample, percent, prototype_clock
 from prosar_cli.figures.style import BLUE, INK, RED, literal, new_figure, styled
@@ -88,7 +88,7 @@ def plot_alignment(
 
 def _costs(model: ProSAR, reduced: Array, prototype: int) -> Array:
     """The squared distances that DTW adds up, (prototype's steps, series' steps)."""
-    guide, scale = model.prototypes_[prototype], channel_scale(model)
+    guide, scale = model.prototypes_[prototype], model.scale_
     costs = np.stack([np.nansum(((reduced - step) / scale) ** 2, axis=1) for step in guide])
     return np.where(np.isnan(reduced).all(axis=1), np.nan, costs)
 

@@ -35,16 +35,11 @@ def channel_names(data: Dataset) -> Sequence[str]:
     return data.columns or [f"channel {i}" for i in range(data.values.shape[2])]
 
 
-def channel_scale(model: ProSAR) -> Array:
-    """What the model divides each channel by, (channels,)."""
-    return model._state.scaling.spread[: model.prototypes_.shape[2]]
-
-
 def pick_channels(data: Dataset, wanted: Sequence[Key] | Key | None, model: ProSAR) -> Channels:
     """The `wanted` names or positions; by default a few in which the prototypes vary most."""
     names, note = channel_names(data), ""
     if wanted is None:
-        variance = (model.prototypes_ / channel_scale(model)).var(axis=1).mean(axis=0)
+        variance = (model.prototypes_ / model.scale_).var(axis=1).mean(axis=0)
         positions = sorted(np.argsort(-variance, kind="stable")[:_DEFAULT_CHANNELS].tolist())
         note = ", those in which the prototypes vary most"
     else:

@@ -11,7 +11,7 @@ __all__ = ["CoSTEncoder", "CompactEncoder", "Encoder", "TS2VecEncoder", "build_e
 
 def build_encoder(config: EncoderConfig, plan: Plan) -> Encoder:
     """Make the planned encoder, drawing its weights from torch's global stream."""
-    inputs = plan.channels + plan.covariates
     if plan.encoder == "compact":
-        return CompactEncoder(inputs, config, stride=plan.stride, reach=plan.window)
+        return CompactEncoder(config, plan)
+    inputs = plan.channels + plan.covariates
     return (CoSTEncoder if plan.encoder == "cost" else TS2VecEncoder)(inputs, config)

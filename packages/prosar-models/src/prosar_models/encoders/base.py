@@ -14,16 +14,18 @@ class Encoder(nn.Module):
     """A trunk that runs over all tokens, and a head that is read only where it is needed.
 
     Token i stands at step i * stride. `reach` is the number of steps that a token sees, its own
-    and earlier ones, or None if it also sees later ones.
+    and earlier ones, or None if it also sees later ones. `memory` is for prediction to train.
     """
 
     stride: int = 1
     reach: int | None = None
+    memory: nn.Conv1d | None
 
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__()
         self.config = config
         self.features = config.features
+        self.memory = None
 
     @property
     def pooled_features(self) -> int:

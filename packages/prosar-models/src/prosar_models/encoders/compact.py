@@ -6,49 +6,74 @@ from torch.nn import functional as F
 
 from prosar_models.config import EncoderConfig
 from prosar_models.encoders.base import Encoder, convolve
+from prosar_models.plan import Plan
 
-_DILATIONS = (1, 2, 4, 4)
+_DILATIONS = {"collection": (1, 2, 4), "stream": (1, 3, 7)}
 _PATCH_STRIDES = 3
+_MEMORY_FILTERS = 24
+_MEMORY_FEATURES = 256
 
 
 class CompactEncoder(Encoder):
-    """A linear patch layer, residual dilated convolutions, and a linear read-out.
+    """A patch layer and three residual dilated convolutions, whose outputs stand side by side.
 
     Every dilation is a multiple of `stride`. Training and pooling can therefore skip all but
     each `stride`-th step, and `every_step` runs the very same function at all of them.
+
+    Covariates bypass the convolutions: a series and its view share them, so they would solve
+    the contrastive losses unaided. When prediction is trained, `memory` holds linear filters
+    over each channel's window, which keep the past linearly readable.
     """
 
-    def __init__(self, inputs: int, config: EncoderConfig, *, stride: int, reach: int) -> None:
+    def __init__(self, config: EncoderConfig, plan: Plan) -> None:
         super().__init__(config)
-        self.stride = stride
-        patch = min(reach, _PATCH_STRIDES * stride + 1)
-        self.patches = nn.Conv1d(inputs, config.width, patch)
-        self.blocks = nn.ModuleList()
-        self.dilations = []
-        seen = patch
-        for dilation in _DILATIONS:
-            dilation = max(1, min(dilation, (reach - seen) // (2 * stride)))
-            seen += 2 * stride * dilation
-            self.dilations.append(dilation)
-            self.blocks.append(nn.Conv1d(config.width, config.width, 3))
-        self.reach = seen
-        self.out = nn.Linear(config.width, config.features)
+        self.stride, self.channels = plan.stride, plan.channels
+        patch = min(plan.window, _PATCH_STRIDES * self.stride + 1)
+        self.patches = _layer(plan.channels, config.width, patch)
+        self.dilations = _DILATIONS[plan.kind]
+        self.blocks = nn.ModuleList(_layer(config.width, config.width, 3) for _ in self.dilations)
+        self.features = config.width * (1 + len(self.blocks))
+        filters = max(1, min(_MEMORY_FILTERS, _MEMORY_FEATURES // plan.channels))
+        self.memory = nn.Conv1d(1, filters, plan.window, bias=False) if plan.horizon else None
+        self.reach = max(plan.window, patch + 2 * self.stride * sum(self.dilations))
 
     def trunk(self, x: Tensor, lengths: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        padded = F.pad(x, (0, 0, 0, self.stride - 1))  # so that a token sees the last step
+        values = x[..., : self.channels].nan_to_num()
+        padded = F.pad(values, (0, 0, 0, self.stride - 1))  # so that a token sees the last step
         return self._dropout(self._run(padded, stride=self.stride), generator)
 
     def every_step(self, x: Tensor, lengths: Tensor) -> Tensor:
-        return self._run(x, stride=1)
+        x = x.nan_to_num()
+        values = x[..., : self.channels]
+        features = self._run(values, stride=1)
+        if self.memory is None:
+            return torch.cat([features, x[..., self.channels :]], dim=2)
+        alone = values.mT.reshape(-1, x.shape[1], 1)
+        past = _causal(alone, self.memory.weight, None).unflatten(0, (len(x), -1)).transpose(1, 2)
+        # Scaled down, so that one ridge penalty trusts them less than the linear part.
+        return torch.cat([features / self.config.width**0.5, past.flatten(2), x], dim=2)
 
     def _run(self, x: Tensor, *, stride: int) -> Tensor:
-        h = _causal(self.patches, x.nan_to_num(), stride=stride)
+        # Half of the filters sum to zero, and so see shape whatever the level.
+        weight, half = self.patches.weight, len(self.patches.weight) // 2
+        weight = torch.cat([weight[:half] - weight[:half].mean(dim=2, keepdim=True), weight[half:]])
+        h = _causal(x, weight, self.patches.bias, stride=stride)
+        levels = [F.gelu(h)]
         for block, dilation in zip(self.blocks, self.dilations, strict=True):
-            h = h + _causal(block, F.gelu(h), dilation=dilation * self.stride // stride)
-        out: Tensor = self.out(h)
-        return out
+            spacing = dilation * self.stride // stride
+            h = h + _causal(levels[-1], block.weight, block.bias, dilation=spacing)
+            levels.append(F.gelu(h))
+        return torch.cat(levels, dim=2)
 
 
-def _causal(layer: nn.Conv1d, x: Tensor, *, stride: int = 1, dilation: int = 1) -> Tensor:
-    padded = F.pad(x, (0, 0, (layer.kernel_size[0] - 1) * dilation, 0))
-    return convolve(padded, layer.weight, layer.bias, stride=stride, dilation=dilation)
+def _layer(inputs: int, outputs: int, kernel: int) -> nn.Conv1d:
+    layer = nn.Conv1d(inputs, outputs, kernel)
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+    return layer
+
+
+def _causal(
+    x: Tensor, weight: Tensor, bias: Tensor | None, *, stride: int = 1, dilation: int = 1
+) -> Tensor:
+    padded = F.pad(x, (0, 0, (weight.shape[2] - 1) * dilation, 0))
+    return convolve(padded, weight, bias, stride=stride, dilation=dilation)

@@ -1,0 +1,106 @@
+"""The training step, its share of views and refinement, and causal encoding."""
+
+import time
+from collections.abc import Iterator
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+from benchmarks.harness import Row, Timing, measure
+from benchmarks.plain_encoders import PlainEncoder
+from prosar_models import ProSAR, fitting, network
+from prosar_models.trainer import Trainer
+
+# Series, steps and channels of the training splits.
+SHAPES = {
+    "PenDigits": (7494, 8, 2),
+    "JapaneseVowels": (270, 26, 12),
+    "Handwriting": (150, 152, 3),
+    "ArticularyWordRecognition": (275, 144, 9),
+    "ETTh1": (1, 8640, 7),
+    "Cricket": (108, 1197, 6),
+    "StandWalkJump": (12, 2500, 4),
+}
+
+
+def walks(*shape: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(shape, dtype=np.float32).cumsum(axis=1)
+
+
+def wait(device: str) -> None:
+    if device == "cuda":
+        torch.cuda.synchronize()
+
+
+def trainer_for(x: np.ndarray, device: str, **parameters) -> Trainer:
+    """Return the trainer that `fit` would run, before its first step."""
+    with patch.object(fitting, "train", side_effect=lambda trainer, *_: trainer.state()) as train:
+        ProSAR(device=device, **parameters).fit(x)
+    return train.call_args.args[0]
+
+
+def view_shares(quick: bool, device: str) -> Iterator[Row]:
+    for name, shape in list(SHAPES.items())[: 2 if quick else None]:
+        trainer, spent = trainer_for(walks(*shape), device), []
+
+        def timed(method, spent=spent):
+            def call(*arguments):
+                wait(device)
+                start = time.perf_counter()
+                result = method(*arguments)
+                wait(device)
+                spent.append(time.perf_counter() - start)
+                return result
+
+            return call
+
+        def take_steps(count, trainer=trainer):
+            for _ in range(count):
+                trainer.take_step()
+            wait(device)
+
+        take_steps(4)
+        trainer.make_views, trainer.refine = timed(trainer.make_views), timed(trainer.refine)
+        whole = measure(lambda: take_steps(40), budget=0)
+        note = f"views and refinement: {sum(spent) / whole.seconds:.0%}"
+        yield Row("training step", name, Timing(whole.seconds / 40, whole.peak_mb), note=note)
+
+
+def paper_step(quick: bool, device: str) -> Row:
+    # Dropout is off because the two would lay the same random numbers out differently.
+    settings = {
+        "encoder.dropout": 0,
+        "train.precision": "float32",
+        "train.batch_size": 4 if quick else 32,
+    }
+    x, parameters = walks(1, 8640, 7), {"preset": "paper", "settings": settings}
+    ours = trainer_for(x, device, **parameters)
+    with patch.object(network, "build_encoder", lambda c, _: PlainEncoder(7, c, trend=True)):
+        plain = trainer_for(x, device, **parameters)
+    losses = [trainer.take_step().total.item() for trainer in (ours, plain)]
+    np.testing.assert_allclose(*losses, rtol=1e-2)
+    timings = [measure(lambda t=t: t.take_step().total.item(), budget=3) for t in (ours, plain)]
+    case = f"{ours.batch_size} windows of 201 and their views, float32"
+    return Row("step of the paper's forecasting encoder", case, *timings, "torch.nn")
+
+
+def causal_encoding(quick: bool) -> Row:
+    x = walks(1, 2000 if quick else 14_400, 7)
+    model = ProSAR(2, device="cpu").fit(x)
+    windows = np.lib.stride_tricks.sliding_window_view(x[0], 201, axis=0).transpose(0, 2, 1)
+
+    def window_by_window():
+        parts = np.array_split(windows, len(windows) // 40)
+        return np.concatenate([model.encode(part)[:, -1].copy() for part in parts])
+
+    ours = measure(lambda: model.encode(x, causal=True)[0, 200:], budget=1)
+    peer = measure(window_by_window)
+    np.testing.assert_allclose(ours.answer, peer.answer, atol=1e-4)
+    return Row("causal encoding", f"{x.shape[1]} steps x 7", ours, peer, "a window a step")
+
+
+def run(quick: bool) -> Iterator[Row]:
+    yield from view_shares(quick, "cpu")
+    yield paper_step(quick, "cpu")
+    yield causal_encoding(quick)
