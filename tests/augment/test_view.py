@@ -66,7 +66,8 @@ def test_each_channel_is_augmented_from_its_own_values():
 def test_plain_augmentations_have_the_strength_asked_for():
     x = 4 * torch.randn(200, 160, 1, generator=seeded())
     assert (jitter(x, 0.5, generator=seeded(1)) - x).std() == pytest.approx(2, rel=0.03)
-    assert (cutout(x, 0.3, generator=seeded(1)) != x).float().mean() == pytest.approx(0.3, abs=0.03)
+    changed = (cutout(x, 0.3, generator=seeded(1)) - x).abs() > 1e-5
+    assert changed.float().mean() == pytest.approx(0.3, abs=0.03)
 
 
 @given(

@@ -1,5 +1,8 @@
 """Augmentations that need no prototypes: the parts of the view, and its ablations."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import torch
 from torch import Tensor
 
@@ -17,19 +20,55 @@ def uniform(like: Tensor, *shape: int, generator: torch.Generator | None) -> Ten
     return torch.special.ndtr(normal(like, *shape, generator=generator))  # type: ignore[no-any-return]
 
 
+@dataclass(frozen=True)
+class Centred:
+    """A batch as `values + base`, so that changing `values` leaves missing values missing.
+
+    Attributes
+    ----------
+    values : (series, time, channels)
+        Each channel around its own mean, with 0 where it is missing.
+    base : (series, time, channels)
+        That mean, with NaN where the channel is missing.
+    spread : (series, 1, channels)
+    """
+
+    values: Tensor
+    base: Tensor
+    spread: Tensor
+
+    @classmethod
+    def of(cls, x: Tensor) -> Self:
+        gaps = 0 * x
+        ones = x.new_ones(1, x.shape[1])  # torch multiplies by it faster than it sums over time
+        count = (ones @ (gaps + 1).nan_to_num_()).clamp(min=1)
+        base = gaps.add_(ones @ x.nan_to_num() / count)
+        values = (x - base).nan_to_num_()
+        return cls(values, base, (ones @ values.square() / count).sqrt())
+
+    def noised(self, strength: float, generator: torch.Generator | None) -> Tensor:
+        noise = normal(self.values, *self.values.shape, generator=generator)
+        return self.values.addcmul(noise, strength * self.spread)
+
+
+def blanked(values: Tensor, ratio: float, generator: torch.Generator | None) -> Tensor:
+    """Zero about `ratio` of `values` (series, time, channels), in sub-segments."""
+    series, time, _ = values.shape
+    kept = uniform(values, series, _SUB_SEGMENTS, generator=generator) >= ratio
+    part = torch.arange(time, device=values.device) * _SUB_SEGMENTS // time
+    return values * kept.to(values.dtype).index_select(1, part)[..., None]
+
+
 def jitter(x: Tensor, strength: float, *, generator: torch.Generator | None = None) -> Tensor:
     """Add noise of `strength` times each channel's spread to `x` (series, time, channels)."""
-    spread = (x - x.nanmean(dim=1, keepdim=True)).square().nanmean(dim=1, keepdim=True).sqrt()
-    return x.addcmul(normal(x, *x.shape, generator=generator), strength * spread)
+    centred = Centred.of(x)
+    return centred.noised(strength, generator) + centred.base
 
 
 def cutout(x: Tensor, ratio: float, *, generator: torch.Generator | None = None) -> Tensor:
     """Replace about `ratio` of each series, in sub-segments, with its channels' means."""
-    series, time, _ = x.shape
-    blanked = uniform(x, series, _SUB_SEGMENTS, generator=generator) < ratio
-    part = torch.arange(time, device=x.device) * _SUB_SEGMENTS // time
-    # Adding 0 * x keeps missing values missing.
-    return torch.where(blanked[:, part, None], x.nanmean(dim=1, keepdim=True) + 0 * x, x)
+    centred = Centred.of(x)
+    return blanked(centred.values, ratio, generator) + centred.base
 
 
 def random_policy(
@@ -38,9 +77,9 @@ def random_policy(
     """Give each series one of jitter, cutout and scaling, drawn at random."""
     series, _, channels = x.shape
     choice = uniform(x, series, 1, 1, generator=generator)
-    level = x.nanmean(dim=1, keepdim=True)
     gain = (strength * normal(x, series, 1, channels, generator=generator)).exp()
-    view = torch.where(
-        choice < 1 / 3, jitter(x, strength, generator=generator), (x - level) * gain + level
+    centred = Centred.of(x)
+    view = torch.where(choice < 1 / 3, centred.noised(strength, generator), centred.values * gain)
+    return (
+        torch.where(choice > 2 / 3, blanked(centred.values, ratio, generator), view) + centred.base
     )
-    return torch.where(choice > 2 / 3, cutout(x, ratio, generator=generator), view)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from prosar_augment.plain import Centred
 from prosar_dtw import series_lengths, take_steps
 
 _HOPS_PER_SERIES = 16
@@ -18,11 +19,8 @@ def stft_layout(time: int) -> tuple[int, int]:
     return hop, math.ceil(time / hop) + 1
 
 
-def compensate_phase(x: Tensor, shift: Tensor, *, gain: Tensor | None = None) -> Tensor:
+def compensate_phase(x: Tensor, shift: Tensor) -> Tensor:
     """Undo local time shifts, so that step t of the result is step t + shift of `x`.
-
-    Each frame moves by the whole steps of the shift at its centre, and its phases turn by the
-    rest. Turning them by all of it would wrap the frame's end round to its start.
 
     Parameters
     ----------
@@ -30,32 +28,35 @@ def compensate_phase(x: Tensor, shift: Tensor, *, gain: Tensor | None = None) ->
         Missing values stay where they are.
     shift : (series, time)
         By how many steps each series lags.
-    gain : (series, frames, channels, hop + 1), optional
-        Factors for the amplitudes; `stft_layout` gives the sizes.
+    """
+    centred = Centred.of(x)
+    return resynthesise(centred.values, series_lengths(x), shift, x.new_ones(())) + centred.base
+
+
+def resynthesise(x: Tensor, lengths: Tensor, shift: Tensor, gain: Tensor) -> Tensor:
+    """Re-time centred values `x`, and scale amplitudes by `gain` (series, frames, channels, bins).
+
+    Each frame moves by the whole steps of the shift at its centre, and its phases turn by the
+    rest. Turning them by all of it would wrap the frame's end round to its start.
     """
     series, time, channels = x.shape
     hop, frames = stft_layout(time)
-    level = x.nanmean(dim=1, keepdim=True)
     centres = torch.arange(frames, device=x.device) * hop
     frame_shift = shift[:, centres.clamp(max=time - 1)]
     whole = frame_shift.round()
     offsets = torch.arange(-hop, hop, device=x.device)
     index = ((centres + whole.long())[..., None] + offsets).flatten(1).clamp(min=0)
-    index = index.minimum(series_lengths(x)[:, None] - 1)
-    framed = take_steps((x - level).nan_to_num(), index).view(series, frames, 2 * hop, channels)
+    framed = take_steps(x, index.minimum(lengths[:, None] - 1)).unflatten(1, (frames, 2 * hop))
 
     # The squares of half-overlapping cosine windows sum to one.
     window = torch.cos((offsets.to(x.dtype) + 0.5) * (math.pi / (2 * hop)))
     frequency = torch.linspace(0, math.pi, hop + 1, device=x.device, dtype=x.dtype)
     angle = (frame_shift - whole)[..., None, None] * frequency
-    turn = torch.complex(angle.cos(), angle.sin())
-    spectrum = torch.fft.rfft(framed.transpose(2, 3) * window) * turn
-    if gain is not None:
-        spectrum = spectrum * gain
-    halves = (torch.fft.irfft(spectrum, n=2 * hop) * window).transpose(2, 3)
-    joined = (halves[:, :-1, hop:] + halves[:, 1:, :hop]).reshape(series, -1, channels)
-    result: Tensor = joined[:, :time] + level + 0 * x  # 0 * x keeps missing values missing
-    return result
+    spectrum = torch.fft.rfft(framed.transpose(2, 3).contiguous().mul_(window))
+    spectrum *= torch.complex(gain * angle.cos(), gain * angle.sin())
+    halves: Tensor = torch.fft.irfft(spectrum, n=2 * hop).mul_(window)
+    joined = halves[:, :-1, :, hop:] + halves[:, 1:, :, :hop]
+    return joined.transpose(2, 3).reshape(series, -1, channels)[:, :time]
 
 
 def smooth_curve(knots: Tensor, time: int) -> Tensor:

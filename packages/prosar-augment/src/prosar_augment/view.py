@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from prosar_augment.config import ViewConfig
-from prosar_augment.plain import cutout, jitter, normal, random_policy
-from prosar_augment.spectral import compensate_phase, smooth_curve, stft_layout
-from prosar_dtw import Segmentation, series_lengths
+from prosar_augment.plain import Centred, blanked, cutout, jitter, normal, random_policy
+from prosar_augment.spectral import resynthesise, smooth_curve, stft_layout
+from prosar_dtw import Segmentation
 
 _WARP_KNOTS = 5
 
@@ -63,7 +63,7 @@ def make_view(
         return Stages(x, prototype, nowhere, x, view, view, torch.zeros_like(found.shift))
 
     series, time, channels = x.shape
-    lengths = series_lengths(x)[:, None]
+    lengths = found.lengths[:, None]
     wander = smooth_curve(normal(x, series, _WARP_KNOTS, generator=generator), time)
     limit = config.max_shift * lengths
     shift = found.shift.clamp(-limit, limit) + config.warp * lengths * wander
@@ -75,13 +75,11 @@ def make_view(
     gain *= (config.gain * normal(x, series, 1, channels, 1, generator=generator)).exp()
     levels = prototypes.mean(dim=1).std(dim=0, correction=0)
     offset = config.offset * levels * normal(x, series, 1, channels, generator=generator)
-    x_moved = x + offset  # on both parts, or the view would jump at each segment's edge
-    semantic = compensate_phase(x_moved, shift, gain=gain)
-    corrupted = cutout(
-        jitter(x_moved, config.strong_noise, generator=generator),
-        config.mask_ratio,
-        generator=generator,
-    )
+    centred = Centred.of(x)
+    base = centred.base + offset  # under both parts, or the view would jump at each edge
+    semantic = resynthesise(centred.values, found.lengths, shift, gain) + base
+    noised = centred.noised(config.strong_noise, generator)
+    corrupted = blanked(noised, config.mask_ratio, generator) + base
     mask = found.mask if config.kind == "semantic" else torch.ones_like(found.mask)
     view = torch.where(mask[..., None], semantic, corrupted)
     return Stages(x, prototype, mask, semantic, corrupted, view, shift * mask)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from prosar_dtw.api import match
 from prosar_dtw.inputs import as_batch, like
-from prosar_dtw.steps import resample, series_lengths, take_steps
+from prosar_dtw.steps import lengths_of, observed_steps, resample, take_steps
 
 _MAX_STEPS_PER_PROTOTYPE_STEP = 4
 _MAX_RUN = 3
@@ -26,6 +26,8 @@ class Segmentation:
     ----------
     mask : bool (series, time)
         The steps inside a semantic segment.
+    lengths : int (series,)
+        The steps of each series, without its padding.
     prototype : int (series,)
         The index of the best prototype.
     distance : (series,)
@@ -43,6 +45,7 @@ class Segmentation:
     """
 
     mask: Any
+    lengths: Any
     prototype: Any
     distance: Any
     shift: Any
@@ -114,7 +117,8 @@ def segment(
     rule = rule or SegmentRule()
     time, length = series.shape[1], bank.shape[1]
     steps = steps or min(time, _MAX_STEPS_PER_PROTOTYPE_STEP * length)
-    lengths = series_lengths(series)
+    observed = observed_steps(series)
+    lengths = lengths_of(observed)
     reduced = resample(series, steps, lengths)
     best = match(reduced, bank, band=rule.band, check=check)
 
@@ -140,7 +144,8 @@ def segment(
     diagonal = torch.linspace(0, length - 1, steps, device=series.device, dtype=series.dtype)
     lag = (diagonal - position) * (lengths[:, None] / length)
     result = Segmentation(
-        mask=kept.gather(1, step_of) & ~series.isnan().all(dim=2),
+        mask=kept.gather(1, step_of) & observed,
+        lengths=lengths,
         prototype=best.prototype,
         distance=best.distance,
         shift=lag.gather(1, step_of),

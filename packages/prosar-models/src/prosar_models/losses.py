@@ -46,7 +46,8 @@ def prototype_loss(z: Tensor, prototypes: Tensor, cluster: Tensor, temperature: 
 
 def step_loss(original: Tensor, view: Tensor, temperature: float) -> Tensor:
     """A step is like the same step of the view, and unlike all others. Both (steps, features)."""
-    return -_cosines(original, view, temperature).log_softmax(dim=1).diagonal().mean()
+    own = torch.arange(len(view), device=view.device)
+    return F.cross_entropy(_cosines(original, view, temperature), own)
 
 
 def value_loss(estimate: Tensor, values: Tensor) -> Tensor:

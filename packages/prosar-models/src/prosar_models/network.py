@@ -73,22 +73,23 @@ class Network(nn.Module):
     def seed_prototypes(self, sample: Tensor) -> None:
         """Start both banks from a random `sample` of instances."""
         x, plan = sample[:, : self.plan.window], self.plan
-        shapes, _ = self._shapes(x)
+        shapes = self._shapes(x)
         self.bank.time.copy_(find_prototypes(shapes, plan.time_prototypes, plan.prototype_length))
         z = self.project_series(self.embed(x[: max(2, plan.latent_prototypes)]))
         # The trace of the random start separates the prototypes of identical series.
         self.bank.latent.copy_(F.normalize(z[: plan.latent_prototypes] + 1e-3 * self.bank.latent))
 
-    def _shapes(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Split off what is matched. A stream's level drifts, and would decide every match."""
+    def _shapes(self, x: Tensor) -> Tensor:
+        """Return what is matched. A stream's level drifts, and would decide every match."""
         values = x[..., : self.plan.channels]
-        level = values.nanmean(dim=1, keepdim=True) * (self.plan.kind == "stream")
-        return values - level, level
+        return (
+            values - values.nanmean(dim=1, keepdim=True) if self.plan.kind == "stream" else values
+        )
 
     def segment(self, x: Tensor) -> Segmentation:
         """Match each instance with the time-domain prototypes."""
         steps, rule = self.plan.prototype_length, self.config.segments
-        return segment(self._shapes(x)[0], self.bank.time, steps=steps, rule=rule, check=False)
+        return segment(self._shapes(x), self.bank.time, steps=steps, rule=rule, check=False)
 
     def view(self, x: Tensor, found: Segmentation, generator: torch.Generator) -> Stages:
         """Make the views of the channels; the covariates take no part."""
@@ -99,7 +100,7 @@ class Network(nn.Module):
         self,
         batch: Tensor,
         stages: Stages,
-        warped: Tensor,
+        found: Segmentation,
         generator: torch.Generator,
         *,
         bfloat16: bool,
@@ -108,7 +109,7 @@ class Network(nn.Module):
         weights, temperature = self.config.loss, self.config.loss.temperature
         x = batch[:, : self.plan.window]
         view = torch.cat([stages.view, x[..., self.plan.channels :]], dim=2)
-        lengths = series_lengths(x)
+        lengths = found.lengths
         counts = self.encoder.token_counts(lengths)[:, None]
         anchor, neighbour, far = _pick_tokens(counts, min(weights.anchors, x.shape[1]), generator)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat16):
@@ -124,7 +125,7 @@ class Network(nn.Module):
             "intra": losses.intra_loss(steps, neighbours, far, temperature),
             "instance": losses.instance_loss(z, cluster, temperature),
             "prototype": losses.prototype_loss(z, self.bank.latent, cluster, temperature),
-            "decoder": self.bank.decoder.loss(z_series, warped),
+            "decoder": self.bank.decoder.loss(z_series, found.warped),
         }
 
         stride, values = self.encoder.stride, batch[..., : self.plan.channels]

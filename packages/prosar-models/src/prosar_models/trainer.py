@@ -90,9 +90,7 @@ class Trainer:
         batch = self.data.draw(self.batch_size, self._generator(_BATCHES, self.step), self.shard)
         generator = self._generator(_NOISE, self.step, self.rank)
         found, stages = self.make_views(batch, generator)
-        outcome: Outcome = self.losses_of(
-            batch, stages, found.warped, generator, bfloat16=self.bfloat16
-        )
+        outcome: Outcome = self.losses_of(batch, stages, found, generator, bfloat16=self.bfloat16)
 
         rate = self.config.train.learning_rate * min(1, self.step / _WARM_UP_STEPS)
         self.optimiser.param_groups[0]["lr"] = rate
@@ -196,7 +194,7 @@ class Trainer:
             generator = self._generator(_VALIDATION, number)
             batch = self.validation.draw(self.batch_size, generator, self.shard)
             found, stages = self.make_views(batch, generator)
-            outcome = self.network(batch, stages, found.warped, generator, bfloat16=self.bfloat16)
+            outcome = self.network(batch, stages, found, generator, bfloat16=self.bfloat16)
             scores.append(outcome.terms.get("predict", outcome.total))
         self.network.load_state_dict(live)
         return float(distributed.gather(torch.stack(scores)).mean())
