@@ -5,21 +5,9 @@ import importlib
 import statistics
 from collections import defaultdict
 
-from benchmarks.harness import Row, Timing
+from benchmarks.harness import HEADER
 
 SUITES = ("dtw", "training", "heads", "reading", "commands", "scale")
-
-
-def _cells(timing: Timing | None) -> list[str]:
-    if timing is None:
-        return ["", ""]
-    return [f"{timing.seconds:.3g}", "" if timing.peak_mb is None else f"{timing.peak_mb:.0f}"]
-
-
-def _line(row: Row) -> str:
-    ratio = "" if row.ratio is None else f"{row.ratio:.1f}"
-    cells = [row.work, row.case, *_cells(row.ours), row.peer_name, *_cells(row.peer), ratio]
-    return "| " + " | ".join([*cells, row.note]) + " |"
 
 
 def main() -> None:
@@ -30,12 +18,11 @@ def main() -> None:
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite named {', '.join(sorted(unknown))}")
 
-    print("| work | case | ours, s | MB | peer | peer, s | MB | ratio | note |")
-    print("|---" * 9 + "|")
+    print(HEADER)
     ratios = defaultdict(list)
     for suite in arguments.suites or SUITES:
         for row in importlib.import_module(f"benchmarks.{suite}").run(arguments.quick):
-            print(_line(row), flush=True)
+            print(row, flush=True)
             if row.ratio is not None:
                 ratios[row.work].append(row.ratio)
     print()

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+HEADER = "| work | case | ours, s | MB | peer | peer, s | MB | ratio | note |\n" + "|---" * 9 + "|"
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -32,6 +34,17 @@ class Row:
     @property
     def ratio(self) -> float | None:
         return None if self.peer is None else self.peer.seconds / self.ours.seconds
+
+    def __str__(self) -> str:
+        ratio = "" if self.ratio is None else f"{self.ratio:.1f}"
+        cells = [self.work, self.case, *_cells(self.ours), self.peer_name, *_cells(self.peer)]
+        return "| " + " | ".join([*cells, ratio, self.note]) + " |"
+
+
+def _cells(timing: Timing | None) -> list[str]:
+    if timing is None:
+        return ["", ""]
+    return [f"{timing.seconds:.3g}", "" if timing.peak_mb is None else f"{timing.peak_mb:.0f}"]
 
 
 def _memory_mb(field: str) -> float:

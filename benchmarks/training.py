@@ -40,7 +40,7 @@ def trainer_for(x: np.ndarray, device: str, **parameters) -> Trainer:
     return train.call_args.args[0]
 
 
-def view_shares(quick: bool, device: str) -> Iterator[Row]:
+def view_shares(device: str, quick: bool) -> Iterator[Row]:
     for name, shape in list(SHAPES.items())[: 2 if quick else None]:
         trainer, spent = trainer_for(walks(*shape), device), []
 
@@ -67,7 +67,7 @@ def view_shares(quick: bool, device: str) -> Iterator[Row]:
         yield Row("training step", name, Timing(whole.seconds / 40, whole.peak_mb), note=note)
 
 
-def paper_step(quick: bool, device: str) -> Row:
+def paper_step(device: str, quick: bool) -> Iterator[Row]:
     # Dropout is off because the two would lay the same random numbers out differently.
     settings = {
         "encoder.dropout": 0,
@@ -82,7 +82,7 @@ def paper_step(quick: bool, device: str) -> Row:
     np.testing.assert_allclose(*losses, rtol=1e-2)
     timings = [measure(lambda t=t: t.take_step().total.item(), budget=3) for t in (ours, plain)]
     case = f"{ours.batch_size} windows of 201 and their views, float32"
-    return Row("step of the paper's forecasting encoder", case, *timings, "torch.nn")
+    yield Row("step of the paper's forecasting encoder", case, *timings, "torch.nn")
 
 
 def causal_encoding(quick: bool) -> Row:
@@ -101,6 +101,6 @@ def causal_encoding(quick: bool) -> Row:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    yield from view_shares(quick, "cpu")
-    yield paper_step(quick, "cpu")
+    yield from view_shares("cpu", quick)
+    yield from paper_step("cpu", quick)
     yield causal_encoding(quick)

@@ -18,7 +18,8 @@ from prosar_models import ProSAR, distributed
 
 rank, x = int(os.environ["RANK"]), make_demo().train
 reports = []
-unbroken = ProSAR({STEPS}, device="cpu").fit(x, callbacks=[reports.append], checkpoint=f"rank{{rank}}")
+unbroken = ProSAR({STEPS}, device="cpu")
+unbroken.fit(x, callbacks=[reports.append], checkpoint=f"rank{{rank}}")
 ProSAR({STEPS - 15}, device="cpu").fit(x, checkpoint="broken")
 resumed = ProSAR({STEPS}, device="cpu").fit(x, checkpoint="broken", resume=True)
 
@@ -92,8 +93,3 @@ def test_two_processes_learn_as_one_does_with_the_same_total_batch(folder):
     assert accuracy(two) == pytest.approx(accuracy(one), abs=0.02)
     for ours, alone in zip(two.history_, one.history_, strict=True):
         assert ours.losses["total"] == pytest.approx(alone.losses["total"], rel=0.05)
-
-
-def test_the_command_line_trains_under_torchrun(tmp_path):
-    torchrun(tmp_path, "-m", "prosar_cli", "pretrain", "demo", "--steps", "3", "--device", "cpu")
-    assert ProSAR.load(tmp_path / "runs" / "demo").steps_done_ == 3

@@ -1,11 +1,9 @@
 import pytest
 import torch
-from torch import nn
-from torch.nn import functional as F
-
 from benchmarks.plain_encoders import PlainEncoder
+
 from prosar_models.config import EncoderConfig
-from prosar_models.encoders import CompactEncoder, CoSTEncoder, TS2VecEncoder
+from prosar_models.encoders import CoSTEncoder, TS2VecEncoder
 
 SMALL = EncoderConfig(width=8, features=12, pooling="max")
 

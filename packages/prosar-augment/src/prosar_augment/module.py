@@ -51,7 +51,7 @@ class SemanticAugment(nn.Module):
         self.register_buffer("spread", given.new_ones(given.shape[2]))
         # Fitted prototypes describe whole series; given ones may be motifs, matched as they are.
         self.register_buffer("whole_series", torch.tensor(False))
-        self.register_load_state_dict_pre_hook(_take_stored_shapes)
+        self.register_load_state_dict_pre_hook(_take_stored_shapes)  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
     def fit(

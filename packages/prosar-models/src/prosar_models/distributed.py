@@ -41,7 +41,7 @@ def from_main(value: Any) -> Any:
 
 def gather(part: Tensor) -> Tensor:
     """Join every rank's `part` along the first axis, keeping the gradient of this rank's."""
-    whole: Tensor = _Gather.apply(part) if _joined() else part
+    whole: Tensor = _Gather.apply(part) if _joined() else part  # type: ignore[no-untyped-call]
     return whole
 
 

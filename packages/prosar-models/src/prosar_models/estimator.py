@@ -187,7 +187,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.history_ = list(record.history)
         self.kind_, self.window_, self.device_ = plan.kind, plan.window, str(device)
         self.steps_done_, self.finished_ = record.step, record.finished
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if record.names is not None:
             self.feature_names_in_ = np.array(record.names[: plan.channels], dtype=object)
         return self

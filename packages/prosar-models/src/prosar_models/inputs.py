@@ -41,7 +41,7 @@ def as_array(x: Any, names: Sequence[str] | None = None) -> Array:
             .numpy()
         )
     elif isinstance(x, np.ma.MaskedArray):
-        array = x.astype(float).filled(np.nan)
+        array = np.where(x.mask, np.nan, x)
     else:
         array = np.asarray(x)
     if array.ndim != 3 or not array.size:

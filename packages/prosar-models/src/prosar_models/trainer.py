@@ -50,7 +50,10 @@ class Trainer:
         else:
             size = max(SAMPLE_SIZE, self.plan.latent_prototypes)
             self.network.seed_prototypes(data.draw(size, self._generator(_SEEDS)))
-            self.snapshots = dict.fromkeys(_SNAPSHOTS, _copied(self.network.state_dict()))
+            # Sums on a GPU vary in their last digits, so all ranks take the first one's start.
+            initial = distributed.from_main(_copied(self.network.state_dict()))
+            self.network.load_state_dict(initial)
+            self.snapshots = dict.fromkeys(_SNAPSHOTS, initial)
         self.weights = dict(self.network.encoder.named_parameters(prefix="encoder"))
         average = state.tensors.get("average", self.weights)
         self.average = {k: average[k].detach().to(self.device, copy=True) for k in self.weights}
@@ -123,11 +126,10 @@ class Trainer:
 
     def state(self) -> State:
         """Copy all that is needed to use the model or to go on."""
-        names = {weight: name for name, weight in self.network.named_parameters()}
         moments = {
-            f"{names[weight]}:{key}": value
-            for weight, values in self.optimiser.state.items()
-            for key, value in values.items()
+            f"{name}:{key}": value
+            for name, weight in self.network.named_parameters()
+            for key, value in self.optimiser.state.get(weight, {}).items()
         }
         validated = any(report.validation_loss is not None for report in self.history)
         tensors = {

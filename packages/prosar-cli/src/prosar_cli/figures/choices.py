@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prosar_cli.figures.lines import Array
 from prosar_cli.figures.style import short
 from prosar_eval import Dataset
 from prosar_eval.data.dataset import find_columns

@@ -18,7 +18,7 @@ _DTW_BUDGET = 1e12
 _DTW_MIN_STEPS = 32
 
 
-class _Trial:
+class Trial:
     """Which training series to learn from, and which series to score, in each round."""
 
     def __init__(self, source: Source, split: Split, labels_per_class: int | None) -> None:
@@ -87,7 +87,7 @@ def evaluate_classification(
     labels_per_class : learn from only this many series of each class
     """
     check_request(split, methods)
-    trial = _Trial(source, split, labels_per_class)
+    trial = Trial(source, split, labels_per_class)
     known = Embedded.of(encoder, trial.known)
     scored = Embedded.of(encoder, trial.scored) if split == "test" else known
 
@@ -121,7 +121,7 @@ def nearest_neighbour_baseline(
     stands in for them all.
     """
     check_request(split)
-    trial = _Trial(source, split, labels_per_class)
+    trial = Trial(source, split, labels_per_class)
     scaling = Scaling.of(trial.known.values)
     pairs = sum(len(train) * len(held) for train, held in trial.rounds)
     steps = np.sqrt(trial.known.lengths.mean() * trial.scored.lengths.mean())

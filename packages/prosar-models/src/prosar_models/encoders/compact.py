@@ -12,6 +12,7 @@ _DILATIONS = {"collection": (1, 2, 4), "stream": (1, 3, 7)}
 _PATCH_STRIDES = 3
 _MEMORY_FILTERS = 24
 _MEMORY_FEATURES = 256
+_STREAM_SCALE = 0.1
 
 
 class CompactEncoder(Encoder):
@@ -50,8 +51,10 @@ class CompactEncoder(Encoder):
             return torch.cat([features, x[..., self.channels :]], dim=2)
         alone = values.mT.reshape(-1, x.shape[1], 1)
         past = _causal(alone, self.memory.weight, None).unflatten(0, (len(x), -1)).transpose(1, 2)
-        # Scaled down, so that one ridge penalty trusts them less than the linear part.
-        return torch.cat([features / self.config.width**0.5, past.flatten(2), x], dim=2)
+        # Ridge has one penalty for all features, so their scales say how far each is trusted:
+        # the linear part most, and all of it little enough for the usual penalties to bite.
+        parts = [features / self.config.width**0.5, past.flatten(2), x]
+        return torch.cat(parts, dim=2).mul_(_STREAM_SCALE)
 
     def _run(self, x: Tensor, *, stride: int) -> Tensor:
         # Half of the filters sum to zero, and so see shape whatever the level.
@@ -60,6 +63,7 @@ class CompactEncoder(Encoder):
         h = _causal(x, weight, self.patches.bias, stride=stride)
         levels = [F.gelu(h)]
         for block, dilation in zip(self.blocks, self.dilations, strict=True):
+            assert isinstance(block, nn.Conv1d)
             spacing = dilation * self.stride // stride
             h = h + _causal(levels[-1], block.weight, block.bias, dilation=spacing)
             levels.append(F.gelu(h))
