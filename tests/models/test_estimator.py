@@ -120,6 +120,8 @@ def test_columns_are_matched_by_name(stream):
     np.testing.assert_array_equal(model.transform(frame[["heat", "flow"]]), model.transform(stream))
     with pytest.raises(ValueError, match="heat"):
         model.transform(frame[["flow"]])
+    with pytest.raises(ValueError, match=r"'label'.*not channels"):
+        quick().fit(frame.assign(label=1))
     with pytest.raises(ValueError, match="order of time"):
         model.transform(frame.set_index(pd.date_range("2020", periods=700)[::-1]))
 
@@ -158,6 +160,7 @@ def test_every_ablation_changes_what_is_learned(name, series):
         ({}, np.ones((4, 9)), r"shape \(4, 9\)"),
         ({}, np.ones((0, 9, 1)), "shape"),
         ({}, np.ones((4, 1, 1)), "2 steps or more"),
+        ({}, np.full((4, 9, 1), np.nan), "2 steps or more"),
         ({}, np.full((4, 9, 1), np.inf), "series 0 is infinite at step 0"),
         ({}, np.full((4, 9, 1), "a"), "real numbers"),
         ({}, np.ones((1, 2, 20_001)), "more than 20,000 channels"),

@@ -9,9 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from prosar_cli.outputs import series_names, spans
-from prosar_eval import Dataset, encoder_input
-from prosar_eval.tasks.encoders import StepEmbeddings
-from prosar_eval.tasks.windowing import cut_windows, window_starts
+from prosar_eval import Dataset, StepEmbeddings, cut_windows, encoder_input, window_starts
 
 if TYPE_CHECKING:
     from prosar_models import ProSAR

@@ -23,7 +23,6 @@ _CLASSIFICATION_BASELINES = ("1nn-dtw",)
 BASELINES = _FORECASTING_BASELINES + _CLASSIFICATION_BASELINES
 
 _TEST_SHARE = 0.3
-_BEFORE_BACKTEST = 8  # tenths of each series, as in `Forecaster`
 _RECORDING_STEPS, _UNDATED_RECORDING_STEPS = 64, 1000
 
 
@@ -84,7 +83,7 @@ class Problem:
         caveats = [f"{name}: {benchmark.caveat}"] if benchmark and benchmark.caveat else []
         if self.holdout == "backtest":
             caveats.append(
-                f"the last {1 - _BEFORE_BACKTEST / 10:.0%} of {name} is kept from pretraining, so "
+                f"the last 20% of {name} is kept from pretraining, so "
                 "that forecast's backtest is fair; --holdout none trains on all of it"
             )
         elif self.holdout == "test" and benchmark is None and not self.classifies:
@@ -103,8 +102,8 @@ class Problem:
         settings = {"data.kind": "stream"} if self._recording else {}
         if self.holdout != "test":
             train = whole if self._target is None else whole.select([self._target])
-            values = _before_backtest(train) if self.holdout == "backtest" else train.values
-            return Inputs(values, train.columns, settings=settings)
+            train = prosar_eval.before_backtest(train) if self.holdout == "backtest" else train
+            return Inputs(train.values, train.columns, settings=settings)
         problem = self._forecasting
         # A user's model must also work on files without dates, so it gets no calendar.
         covariates = 0 if self.source.benchmark is None else problem.covariates
@@ -171,27 +170,13 @@ class Problem:
     @cached_property
     def _labelled(self) -> Source:
         split = self._split
-        test = None if split.test is None else labelled(split.test)
-        return replace(split, train=labelled(split.train), test=test)
-
-
-def labelled(dataset: Dataset) -> Dataset:
-    """The series that have a label; the others serve pretraining only."""
-    if dataset.labels is None or (dataset.labels != "").all():
-        return dataset
-    return dataset.take(dataset.labels != "")
+        test = None if split.test is None else split.test.labelled()
+        return replace(split, train=split.train.labelled(), test=test)
 
 
 def _is_recording(dataset: Dataset) -> bool:
     """Whether unlabelled series are long enough to be learned from in windows."""
-    dated = dataset.times is not None and dataset.times[0].dtype.kind == "M"
-    enough = _RECORDING_STEPS if dated or len(dataset) == 1 else _UNDATED_RECORDING_STEPS
+    enough = (
+        _RECORDING_STEPS if dataset.has_dates or len(dataset) == 1 else _UNDATED_RECORDING_STEPS
+    )
     return bool(np.median(dataset.lengths) >= enough)
-
-
-def _before_backtest(dataset: Dataset) -> Any:
-    stops = dataset.lengths * _BEFORE_BACKTEST // 10
-    values = dataset.values[:, : stops.max()]
-    if stops.min() == stops.max():
-        return values  # a memory map stays one
-    return np.where((np.arange(stops.max()) < stops[:, None])[..., None], values, np.nan)

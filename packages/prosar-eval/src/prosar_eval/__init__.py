@@ -28,11 +28,11 @@ from prosar_eval.protocols.results import Result
 from prosar_eval.tasks.anomalies import AnomalyDetector
 from prosar_eval.tasks.anomaly_report import Interval, anomaly_metrics, top_intervals
 from prosar_eval.tasks.classification.classifier import Classifier
-from prosar_eval.tasks.encoders import Encoder, encoder_input
-from prosar_eval.tasks.forecasting.forecaster import Forecast, Forecaster
+from prosar_eval.tasks.encoders import Encoder, StepEmbeddings, encoder_channels, encoder_input
+from prosar_eval.tasks.forecasting.forecaster import Forecast, Forecaster, before_backtest
 from prosar_eval.tasks.forecasting.scoring import Errors
 from prosar_eval.tasks.similarity import Hit, search
-from prosar_eval.tasks.windowing import Windows, windows
+from prosar_eval.tasks.windowing import Windows, cut_windows, window_starts, windows
 
 __version__ = "0.1.0"
 
@@ -59,9 +59,13 @@ __all__ = [
     "ReadOptions",
     "Result",
     "Source",
+    "StepEmbeddings",
     "Windows",
     "anomaly_metrics",
+    "before_backtest",
     "calendar",
+    "cut_windows",
+    "encoder_channels",
     "encoder_input",
     "evaluate_classification",
     "evaluate_forecasting",
@@ -76,5 +80,6 @@ __all__ = [
     "read",
     "search",
     "top_intervals",
+    "window_starts",
     "windows",
 ]

@@ -1,5 +1,6 @@
 """From what users pass to a checked (series, time, channels) array, and its scaling."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +16,7 @@ Array = NDArray[Any]
 MAX_CHANNELS = 20_000
 # So that a sentinel such as 1e38 in a later file cannot overflow the network.
 SCALED_LIMIT = 1e6
+_ROLE = re.compile(r"(.*_)?id|time(stamp)?|label|class|is_anomaly", re.IGNORECASE)
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -76,6 +78,11 @@ def _numeric_table(x: Any) -> Any:
     numbers = x.select_dtypes(["number", "bool"])
     if other := [name for name in x.columns if name not in dates and name not in numbers]:
         raise ValueError(f"columns {other} are not numbers: pass prosar_eval.read(frame) instead")
+    if roles := [name for name in numbers if _ROLE.fullmatch(str(name))]:
+        raise ValueError(
+            f"columns {roles} look like ids, times or labels, not channels: "
+            "pass prosar_eval.read(frame) instead"
+        )
     clocks = [dates[name] for name in dates] + ([x.index] if x.index.dtype.kind == "M" else [])
     if x.index.nlevels > 1 or not all(c.is_monotonic_increasing and c.is_unique for c in clocks):
         raise ValueError(

@@ -55,7 +55,6 @@ def classify(
 
 def _classifier(workspace: "Workspace", train: str | None) -> "Classifier":
     from prosar_cli.files import atomic
-    from prosar_cli.problems import labelled
     from prosar_cli.terminal import explain, note, say
     from prosar_eval import Classifier
 
@@ -69,7 +68,7 @@ def _classifier(workspace: "Workspace", train: str | None) -> "Classifier":
             f"{train or workspace.run.name} has no label for each series; "
             "name a labelled file with --train, and its column with --label"
         )
-    examples = labelled(known)
+    examples = known.labelled()
     classifier = Classifier(workspace.model).fit(examples)
     say(f"Learned {len(classifier.classes_)} classes from {len(examples):,} labelled series")
     try:

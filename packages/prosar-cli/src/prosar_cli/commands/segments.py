@@ -29,7 +29,9 @@ def segments(
     workspace = Workspace(run, [file], reading, device)
     workspace.check_output(out)
     dataset, model = workspace.read(file), workspace.model
-    instances = Instances.of(model, dataset, window=window, stride=stride)
+    # Long series are trained on in crops, and the prototypes then describe those.
+    per = "window" if np.median(dataset.lengths) > 2 * model.window_ else None
+    instances = Instances.of(model, dataset, per=per, window=window, stride=stride)
     found = [
         (s.mask, s.prototype, s.distance) for s in map(model.segment, instances.batches(model))
     ]

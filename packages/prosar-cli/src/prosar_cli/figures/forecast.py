@@ -29,8 +29,7 @@ from prosar_cli.figures.style import (
     new_figure,
     styled,
 )
-from prosar_eval import Dataset, Forecaster, read
-from prosar_eval.tasks.encoders import encoder_channels
+from prosar_eval import Dataset, Forecaster, encoder_channels, read
 from prosar_models import ProSAR
 
 _MAX_FITTED_STEPS = 5000

@@ -11,8 +11,7 @@ from prosar_cli.figures.choices import Key, Moment, pick_series, pick_step, spel
 from prosar_cli.figures.lines import Array, Clock
 from prosar_cli.figures.style import short
 from prosar_dtw import Segmentation
-from prosar_eval import Dataset, read
-from prosar_eval.tasks.encoders import encoder_channels, encoder_input
+from prosar_eval import Dataset, encoder_channels, encoder_input, read
 from prosar_models import ProSAR
 
 _MAX_INSTANCES = 400

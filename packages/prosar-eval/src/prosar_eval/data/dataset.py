@@ -81,6 +81,17 @@ class Dataset:
             return np.array([len(index) for index in self.times], dtype=np.int64)
         return _observed_lengths(self.values)
 
+    @property
+    def has_dates(self) -> bool:
+        """Whether the times are dates rather than numbers."""
+        return self.times is not None and isinstance(self.times[0], pd.DatetimeIndex)
+
+    def labelled(self) -> "Dataset":
+        """The series whose label is not empty; the others serve pretraining only."""
+        if self.labels is None or (self.labels != "").all():
+            return self
+        return self.take(self.labels != "")
+
     def select(self, names: Sequence[str]) -> "Dataset":
         """The named channels in the order given. Letter case counts only where it must."""
         if self.columns is None:
@@ -114,7 +125,7 @@ class Dataset:
 
     def calendar(self) -> Floats:
         """The seven fields of `calendar` for every step, NaN-padded: (series, time, 7)."""
-        if self.times is None or not isinstance(self.times[0], pd.DatetimeIndex):
+        if self.times is None or not self.has_dates:
             raise ValueError("the data has no dates; calendar inputs need a column of dates")
         fields = calendar(pd.DatetimeIndex(self.times[0].append(list(self.times[1:]))))
         padded = np.full((*self.values.shape[:2], fields.shape[1]), np.nan)

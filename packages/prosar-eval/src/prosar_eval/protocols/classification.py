@@ -9,7 +9,6 @@ from prosar_eval.data import Source
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
 from prosar_eval.protocols.svm import FOLDS, fit_svm, stratified_folds
 from prosar_eval.tasks.arrays import Array, Scaling, chunks, rank_in_class, stratified
-from prosar_eval.tasks.classification.classifier import labelled
 from prosar_eval.tasks.classification.head import Embedded, KernelHead
 from prosar_eval.tasks.encoders import Encoder, like_fitted
 
@@ -22,7 +21,7 @@ class Trial:
     """Which training series to learn from, and which series to score, in each round."""
 
     def __init__(self, source: Source, split: Split, labels_per_class: int | None) -> None:
-        self.known = known = labelled(source.train)
+        self.known = known = source.train.labelled()
         scored = source.test if split == "test" else known
         if known.labels is None or (scored is not None and scored.labels is None):
             raise ValueError(f"{source.name} has no class labels: name its label column")

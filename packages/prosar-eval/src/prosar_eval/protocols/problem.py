@@ -10,7 +10,7 @@ import numpy as np
 from prosar_eval.data import Dataset, Source
 from prosar_eval.protocols.results import Split
 from prosar_eval.tasks.arrays import Array, Scaling
-from prosar_eval.tasks.encoders import has_dates, with_calendar
+from prosar_eval.tasks.encoders import with_calendar
 
 HORIZONS = (24, 48, 168, 336, 720)
 _SHORT_HORIZONS = (1, 6, 12)
@@ -44,7 +44,7 @@ class ForecastingProblem:
     @property
     def covariates(self) -> int:
         """How many trailing channels of `train` and `validation` are calendar inputs."""
-        return _CALENDAR_INPUTS if has_dates(self.data) else 0
+        return _CALENDAR_INPUTS if self.data.has_dates else 0
 
     @property
     def train(self) -> Array:

@@ -9,6 +9,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.encoders import CONTEXT
 
+# Scores that hover around the median would otherwise split one event into many.
+_MARGIN = 8
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -44,7 +47,8 @@ def top_intervals(scores: Array, *, top: int = 5) -> list[Interval]:
         start, stop = _run(line > (usual + height) / 2, peak)
         found.append(Interval(series, start, stop, peak, height))
         left, right = _run(line > usual, peak)
-        line[max(left, start - CONTEXT) : min(right, stop + CONTEXT)] = -np.inf
+        left, right = max(left, start - CONTEXT), min(right, stop + CONTEXT)
+        line[max(0, left - _MARGIN) : right + _MARGIN] = -np.inf
     return found
 
 

@@ -73,10 +73,6 @@ def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
     return model
 
 
-def has_dates(dataset: Dataset) -> bool:
-    return dataset.times is not None and dataset.times[0].dtype.kind == "M"
-
-
 def with_calendar(dataset: Dataset) -> Array:
     """The values followed by the seven calendar inputs, which are NaN past a series' end."""
     joined = np.concatenate(
@@ -94,7 +90,7 @@ def encoder_input(encoder: object, data: Any) -> Array:
     dataset = encoder_channels(encoder, data)
     if not getattr(encoder, "covariates", 0):
         return dataset.values
-    if not has_dates(dataset):
+    if not dataset.has_dates:
         raise ValueError(
             "the model was trained with dates and this data has none: "
             "add a column of dates, or pretrain on data without one"

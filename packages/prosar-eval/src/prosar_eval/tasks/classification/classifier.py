@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from prosar_eval.data import Dataset, read
+from prosar_eval.data import read
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.classification import storage
 from prosar_eval.tasks.classification.head import Embedded, KernelHead
@@ -38,7 +38,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         `y` defaults to the data's own labels; series without one then serve only to pretrain.
         """
         data = read(x)
-        taught = labelled(data) if y is None else data
+        taught = data.labelled() if y is None else data
         codes, classes = _encode_labels(taught.labels if y is None else y, len(taught))
         self.model_ = fitted_encoder(self.model, data)
         data = encoder_channels(self.model_, taught)
@@ -72,13 +72,6 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         classifier.head_, classifier.classes_, classifier.columns_ = storage.load(Path(path), model)
         classifier.model_ = model
         return classifier
-
-
-def labelled(data: Dataset) -> Dataset:
-    """The series whose label is not empty."""
-    if data.labels is None or (data.labels != "").all():
-        return data
-    return data.take(data.labels != "")
 
 
 def _encode_labels(y: Any, series: int) -> tuple[Array, Array]:

@@ -25,6 +25,7 @@ from prosar_eval.tasks.forecasting.panel import Origins, Panel
 from prosar_eval.tasks.forecasting.scoring import Errors, every_horizon, score
 
 MAX_HORIZON = 5000
+_FITTED_TENTHS = 8
 _MIN_ROWS = 30
 _MAX_BACKTEST_ORIGINS = 5000
 
@@ -88,11 +89,11 @@ class Forecaster(Task):
         """
         dataset = read(data)
         self._check(int(dataset.lengths.max()))
-        early, start, stop = np.outer([6, 8, 10], dataset.lengths) // 10
-        self.model_ = fitted_encoder(self.model, _first_rows(dataset, start))
+        early, start, stop = np.outer([6, _FITTED_TENTHS, 10], dataset.lengths) // 10
+        self.model_ = fitted_encoder(self.model, before_backtest(dataset))
         self.data_ = dataset = encoder_channels(self.model_, dataset)
         _check_observed(dataset)
-        self.scaling_ = Scaling.of(_first_rows(dataset, start).values)
+        self.scaling_ = Scaling.of(before_backtest(dataset).values)
         panel = Panel.of(dataset, self.scaling_, self.horizon)
         embeddings = StepEmbeddings(self.model_, dataset)
 
@@ -163,9 +164,13 @@ class Forecaster(Task):
             )
 
 
-def _first_rows(dataset: Dataset, stop: Array) -> Dataset:
+def before_backtest(dataset: Dataset) -> Dataset:
+    """The rows of each series that `Forecaster` does not backtest on: safe to pretrain on."""
+    stop = np.maximum(dataset.lengths * _FITTED_TENTHS // 10, 1)
     head = dataset.rows(0, int(stop.max()))
-    late = np.arange(stop.max()) >= np.maximum(stop, 1)[:, None]
+    if stop.min() == stop.max():
+        return head  # a memory map stays one
+    late = np.arange(stop.max()) >= stop[:, None]
     return replace(head, values=np.where(late[..., None], np.nan, head.values))
 
 

@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from prosar_eval.data import Dataset
 from prosar_eval.tasks.arrays import Array, Scaling, any_value
-from prosar_eval.tasks.encoders import has_dates
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Panel:
     @classmethod
     def of(cls, dataset: Dataset, scaling: Scaling, horizon: int) -> Self:
         values = np.ascontiguousarray(scaling.apply(dataset.values).transpose(0, 2, 1))
-        if dataset.times is None or not has_dates(dataset):
+        if dataset.times is None or not dataset.has_dates:
             return cls(values, dataset.lengths, None)
         days = np.zeros((len(dataset), values.shape[2] + horizon))
         for series, times in enumerate(dataset.times):
