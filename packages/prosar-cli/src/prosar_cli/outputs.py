@@ -64,7 +64,7 @@ def write_array(path: Path, leading: tuple[int, ...], vectors: Blocks) -> None:
     shape = (*leading, first.shape[1])
     with atomic(path) as draft, draft.open("wb") as file:
         header = {"descr": "<f4", "fortran_order": False, "shape": shape}
-        write_array_header_1_0(file, header)  # type: ignore[no-untyped-call]
+        write_array_header_1_0(file, header)  # type: ignore[no-untyped-call, unused-ignore]
         for block in chain([first], rest):
             file.write(np.ascontiguousarray(block, dtype="<f4").data)
     say(f"Wrote {path}: an array of shape {shape}")

@@ -49,7 +49,7 @@ def read_array(source: Any, options: ReadOptions) -> Dataset:
 
 def read_npy(path: Path, options: ReadOptions) -> Dataset:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
+        array = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call, unused-ignore]
     except (ValueError, EOFError) as error:
         raise _unreadable(".npy", error) from None
     return read_array(array, options)

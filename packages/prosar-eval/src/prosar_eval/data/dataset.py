@@ -28,7 +28,14 @@ class MissingColumnError(ValueError):
 def calendar(times: pd.DatetimeIndex) -> Floats:
     """Minute, hour, weekday, day, day of year, month and ISO week, unscaled: (time, 7)."""
     week = times.isocalendar()["week"].to_numpy(dtype=float)
-    fields = [times.minute, times.hour, times.dayofweek, times.day, times.dayofyear, times.month]
+    fields = [
+        times.minute,
+        times.hour,
+        times.day_of_week,
+        times.day,
+        times.day_of_year,
+        times.month,
+    ]
     return np.column_stack([*fields, week])
 
 

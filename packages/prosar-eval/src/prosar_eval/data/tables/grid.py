@@ -123,7 +123,7 @@ def _on_calendar(
     stride = int(np.gcd.reduce(strides))
     starts, stops = ordinal[line.firsts], ordinal[line.lasts] + 1
     times = tuple(every[start:stop:stride] for start, stop in zip(starts, stops, strict=True))
-    name = "MS" if type(offset) is pd.DateOffset else offset.name
+    name = "MS" if type(offset) is pd.DateOffset else offset.rule_code
     return Grid(
         (ordinal - starts[line.series]) // stride, times, f"{stride}{name}" if stride > 1 else name
     )
@@ -146,8 +146,8 @@ def _monthly(
 
 
 def _business_daily(line: Timeline, dates: pd.DatetimeIndex, usual: float) -> Grid | None:
-    crosses_weekend = (np.diff(dates.dayofweek)[line.followers - 1] < 0).any()
-    if usual != _DAY or dates.dayofweek.max() > 4 or not crosses_weekend:
+    crosses_weekend = (np.diff(dates.day_of_week)[line.followers - 1] < 0).any()
+    if usual != _DAY or dates.day_of_week.max() > 4 or not crosses_weekend:
         return None
     return _on_calendar(line, dates, to_offset("B"))
 
