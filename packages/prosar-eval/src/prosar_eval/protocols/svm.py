@@ -1,11 +1,15 @@
 """The classification probe of TS2Vec: an RBF support vector machine with a searched C."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import sklearn
+from scipy.sparse import csc_array
+from scipy.stats import mode
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
@@ -16,7 +20,7 @@ PENALTIES = (*(10.0**power for power in range(-4, 5)), np.inf)
 FOLDS = 5
 _MIN_SERIES, _MIN_PER_CLASS = 50, 5
 _MAX_SEARCH_SERIES = 10_000
-_MAX_KERNEL_SERIES = 12_000
+_MAX_KERNEL_SERIES = 16_000  # a 2 GB kernel
 
 # Equal series with different labels leave a hard margin without a solution, so both are bounded.
 _HARD_MARGIN = 1e8
@@ -97,37 +101,70 @@ def _search(distances: Array, features: Array, codes: Array) -> float:
 
 @dataclass(frozen=True)
 class SupportVectorProbe:
-    """A fitted probe. `penalty` is its C."""
+    """A fitted probe: one machine for each pair of classes, which vote. `penalty` is its C.
+
+    Attributes
+    ----------
+    vectors : (support vectors, D)
+    weights : (support vectors, pairs), positive for the second class of the pair
+    intercepts : (pairs,)
+    pairs : (pairs, 2), class numbers
+    """
 
     penalty: float
-    machine: Any
-    features: Array
+    gamma: float
+    vectors: Array
+    weights: csc_array
+    intercepts: Array
+    pairs: Array
 
     def predict(self, features: Array) -> Array:
-        features = features.astype(np.float64)
-        if self.machine.kernel != "precomputed":
-            return np.asarray(self.machine.predict(features))
-        gamma, support = _gamma(self.features), self.machine.support_
-        vectors, predicted = self.features[support], []
-        for part in chunks(len(features), len(self.features)):
-            kernel = np.zeros((part.stop - part.start, len(self.features)))
-            kernel[:, support] = _rbf(squared_distances(features[part], vectors), gamma)
-            predicted.append(self.machine.predict(kernel))
+        predicted = []
+        for part in chunks(len(features), len(self.vectors) // 4):
+            distances = squared_distances(features[part].astype(np.float64), self.vectors)
+            margins = _rbf(distances, self.gamma) @ self.weights + self.intercepts
+            votes = np.where(margins >= 0, self.pairs[:, 1], self.pairs[:, 0])
+            predicted.append(mode(votes, axis=1).mode)  # a tie goes to the first, as in libsvm
         return np.concatenate(predicted)
 
 
-def fit_svm(features: Array, codes: Array) -> SupportVectorProbe:
-    """Fit the probe to (series, D) features and class numbers. Distances are computed once."""
-    features = features.astype(np.float64)
-    sample = stratified(codes, _MAX_SEARCH_SERIES)
-    searched = features[sample]
-    distances = squared_distances(searched, searched)
-    few = len(codes) < _MIN_SERIES or len(codes) // len(np.unique(codes)) < _MIN_PER_CLASS
-    penalty = np.inf if few else _search(distances, searched, codes[sample])
-    if len(codes) > _MAX_KERNEL_SERIES:
-        machine = _fit(features, codes, penalty, kernel="rbf", gamma="scale", cache_size=1000)
+def _fit_pairs(
+    features: Array, codes: Array, rows: Array, penalty: float, gamma: float
+) -> Iterator[tuple[Array, Array, float]]:
+    """Fit `rows`, and yield the support rows, weights and intercept of each pair of classes."""
+    x, y = features[rows], codes[rows]
+    if len(rows) > _MAX_KERNEL_SERIES:
+        machine = _fit(x, y, penalty, kernel="rbf", gamma=gamma, cache_size=2000)
     else:
-        if len(sample) < len(codes):
-            distances = squared_distances(features, features)
-        machine = _fit(_rbf(distances, _gamma(features)), codes, penalty, kernel="precomputed")
-    return SupportVectorProbe(penalty, machine, features)
+        machine = _fit(_rbf(squared_distances(x, x), gamma), y, penalty, kernel="precomputed")
+    members = np.split(np.arange(len(machine.support_)), np.cumsum(machine.n_support_)[:-1])
+    sign = 1 if len(members) == 2 else -1  # scikit-learn turns the sign for two classes
+    dual, support = sign * machine.dual_coef_, rows[machine.support_]
+    for number, (i, j) in enumerate(combinations(range(len(members)), 2)):
+        weights = np.concatenate([dual[j - 1, members[i]], dual[i, members[j]]])
+        yield (
+            support[np.concatenate([members[i], members[j]])],
+            weights,
+            sign * machine.intercept_[number],
+        )
+
+
+def fit_svm(features: Array, codes: Array) -> SupportVectorProbe:
+    """Fit the probe to (series, D) features and class numbers."""
+    features = features.astype(np.float64)
+    classes, gamma, penalty = np.unique(codes), _gamma(features), np.inf
+    if len(codes) >= _MIN_SERIES and len(codes) // len(classes) >= _MIN_PER_CLASS:
+        sample = stratified(codes, _MAX_SEARCH_SERIES)
+        searched = features[sample]
+        penalty = _search(squared_distances(searched, searched), searched, codes[sample])
+
+    pairs = np.array(list(combinations(classes, 2)))
+    # libsvm computes a kernel many times slower than BLAS. Where the whole one would not fit in
+    # memory, each pair's may.
+    groups = [classes] if len(codes) <= _MAX_KERNEL_SERIES else list(pairs)
+    rows = (np.flatnonzero(np.isin(codes, group)) for group in groups)
+    fitted = (pair for some in rows for pair in _fit_pairs(features, codes, some, penalty, gamma))
+    support, weights, intercepts = zip(*fitted, strict=True)
+    used, position = np.unique(np.concatenate(support), return_inverse=True)
+    matrix = csc_array((np.concatenate(weights), position, np.cumsum([0, *map(len, support)])))
+    return SupportVectorProbe(penalty, gamma, features[used], matrix, np.array(intercepts), pairs)

@@ -21,6 +21,7 @@ from prosar_eval.tasks.encoders import (
 from prosar_eval.tasks.windowing import cut_windows, window_starts
 
 _BANK_STEPS = 8192
+_MATCHED_AXES = 64
 _MIN_STEPS = 20
 _SMOOTHING = 9
 _WHITENING_FLOOR = 0.01
@@ -58,7 +59,7 @@ class AnomalyDetector(Task):
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scaled.T)))
         # Partial whitening: rare directions count, without noise in unused ones taking over.
         self.whitening_ = (axes / np.sqrt(variances.clip(0) + _WHITENING_FLOOR)).astype(np.float32)
-        self.bank_ = scaled @ self.whitening_
+        self.bank_ = scaled @ self.whitening_[:, -_MATCHED_AXES:]
         self.cold_ = self._cold_start(embeddings)
         return self
 
@@ -83,13 +84,16 @@ class AnomalyDetector(Task):
 
     def _nearest(self, vectors: Array, series: Array, time: Array) -> Array:
         """Distances to the bank, leaving out the steps around `time` of normal series `series`."""
-        distances = squared_distances(self.scaling_.apply(vectors) @ self.whitening_, self.bank_)
+        white = self.scaling_.apply(vectors) @ self.whitening_
+        distances = squared_distances(white[:, -_MATCHED_AXES:], self.bank_)
+        # Normal steps barely differ along the minor axes, so there the distance is from their mean.
+        minor = np.square(white[:, :-_MATCHED_AXES]).sum(axis=1)
         stride = self.normal_.values.shape[1] + int(time.max()) + 2 * self.zone_ + 1
         places, own = self.series_ * stride + self.time_, series * stride + time
         starts, stops = np.searchsorted(places, [own - self.zone_, own + self.zone_ + 1])
         for row in np.flatnonzero(stops > starts):
             distances[row, starts[row] : stops[row]] = np.inf
-        nearest: Array = np.sqrt(distances.min(axis=1))
+        nearest: Array = np.sqrt(distances.min(axis=1) + minor)
         return np.where(np.isinf(nearest), np.nan, nearest)
 
     def _cold_start(self, embeddings: StepEmbeddings) -> Array:
