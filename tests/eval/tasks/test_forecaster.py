@@ -195,3 +195,11 @@ def test_dated_series_with_their_own_starts_and_ends(plant, encoder, monkeypatch
 def test_the_fewest_rows_with_nothing_left_to_explain(encoder, values):
     forecast = Forecaster(encoder(), horizon=2).fit(values).predict()
     np.testing.assert_allclose(forecast.values.ravel(), values[:2], atol=0.02)
+
+
+def test_forecasts_stay_near_a_level_that_has_moved_for_good(encoder):
+    x = np.random.default_rng(0).normal(size=(1, 1200, 1))
+    forecaster = Forecaster(encoder().fit(x), horizon=50).fit(x[:, :600])
+    assert abs(forecaster.predict(x).values.mean()) < 0.15
+    x[:, 600:] += 5
+    assert forecaster.predict(x).values.mean() == pytest.approx(5, abs=0.3)

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from prosar_eval.tasks.arrays import Array, subsample
+from prosar_eval.tasks.forecasting.drift import lasting_level, usual_drift
 from prosar_eval.tasks.forecasting.experts import (
     MAX_SEPARATE_CHANNELS,
     cross_validate,
@@ -28,13 +29,15 @@ _MAX_TUNING_SERIES = 48
 class _View:
     """All experts on one set of cycles, merged.
 
-    `maps` is (channels or 1, lookback, horizon) and `shares` is (channels or 1, horizon).
+    `maps` is (channels or 1, lookback, horizon), `shares` is (channels or 1, horizon) and
+    `usual_drift` is (channels,).
     """
 
     frequencies: Array
     coefficients: Array
     maps: Array
     shares: Array
+    usual_drift: Array
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,10 @@ class Blend:
             runs = [lines[:, :end] for lines, end in zip(anomalies, stop, strict=True)]
             maps = fit_experts(runs, lookback, np.arange(1, horizon + 1), stiffness)
             merged = sum(map_ * share[:, None] for map_, share in zip(maps, shares, strict=True))
-            views.append(_View(frequencies, coefficients, np.asarray(merged), shares.sum(axis=0)))
+            usual = usual_drift(runs, lookback)
+            views.append(
+                _View(frequencies, coefficients, np.asarray(merged), shares.sum(axis=0), usual)
+            )
         return cls(tuple(views), stop, horizon)
 
     def for_other_series(self, panel: Panel) -> Self:
@@ -88,6 +94,10 @@ class BlendOnPanel:
             Seasons(panel, view.frequencies, fitted.horizon).split(view.coefficients)
             for view in fitted.views
         ]
+        self._levels = [
+            lasting_level(split.anomalies, view.maps.shape[1], view.usual_drift)
+            for view, split in zip(fitted.views, self._splits, strict=True)
+        ]
 
     @property
     def anomalies(self) -> Array:
@@ -104,10 +114,13 @@ class BlendOnPanel:
     def __call__(self, origins: Origins, steps: int) -> Array:
         """(origins, channels, steps)."""
         total = np.zeros((len(origins), self._panel.channels, steps), dtype=np.float32)
-        for view, split in zip(self.fitted.views, self._splits, strict=True):
+        for view, split, levels in zip(self.fitted.views, self._splits, self._levels, strict=True):
+            level = levels[origins.series, :, origins.time, None]
             windows = past(split.anomalies, origins, view.maps.shape[1])
+            windows -= level.swapaxes(0, 1)
             total += (windows @ view.maps[..., :steps]).swapaxes(0, 1)
             cycles = cut(split.cycles, origins.series, origins.time + 1, steps)
+            cycles += level
             cycles *= view.shares[:, :steps]
             total += cycles
         return total
