@@ -41,8 +41,8 @@ def test_training_brings_a_series_and_its_view_together(demo, demo_model):
     view = demo_model.explain(demo.test).view
 
     def gap(model):
-        z = model.transform(demo.test)
-        return np.mean(np.square(model.transform(view) - z).mean(axis=0) / z.var(axis=0))
+        z = model.transform(demo.test)[:, :256]  # the network's features; patterns follow
+        return np.mean(np.square(model.transform(view)[:, :256] - z).mean(axis=0) / z.var(axis=0))
 
     assert gap(demo_model) < 0.8 * gap(demo_model.untrained())
 

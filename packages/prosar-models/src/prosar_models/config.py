@@ -33,14 +33,22 @@ class EncoderConfig:
     features: Size = 320
     stride: Size | None = None
     dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.0
-    pooling: Literal["pyramid", "max"] = "pyramid"
+    pooling: Literal["pyramid", "max"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class PatternConfig:
+    """What a collection's vectors hold beside the pooled network; 0 turns either part off."""
+
+    features: Annotated[int, Field(ge=0, le=65_536)] = 2048
+    neighbours: Annotated[int, Field(ge=0, le=32)] = 3
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
 class PrototypeConfig:
     """The sizes of the two banks, and how often they are refined; 0 is never."""
 
-    latent: Size = 32
+    latent: Size | None = None
     time: Size | None = None
     length: Size | None = None
     refine_every: Annotated[int, Field(ge=0)] = 2
@@ -57,7 +65,7 @@ class LossConfig:
     predict: Weight | None = None
     temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.2
     projection: Annotated[int, Field(ge=0, le=4096)] = 64
-    anchors: Annotated[int, Field(ge=1, le=256)] = 12
+    anchors: Annotated[int, Field(ge=1, le=256)] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
@@ -78,6 +86,7 @@ class Config:
 
     data: DataConfig = dataclasses.field(default_factory=DataConfig)
     encoder: EncoderConfig = dataclasses.field(default_factory=EncoderConfig)
+    patterns: PatternConfig = dataclasses.field(default_factory=PatternConfig)
     prototypes: PrototypeConfig = dataclasses.field(default_factory=PrototypeConfig)
     bank: BankConfig = dataclasses.field(default_factory=BankConfig)
     segments: SegmentRule = dataclasses.field(default_factory=SegmentRule)

@@ -65,6 +65,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     kind_ : "stream" or "collection"
     window_ : int
         The steps in one training instance.
+    standardised_ : bool
+        Whether `transform` gives centred and weighted features, which need no further scaling.
     feature_names_in_ : array of str
         Present if the training data named its channels.
     device_, steps_done_, finished_
@@ -186,6 +188,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.scale_ = state.scaling.spread[: plan.channels]
         self.history_ = list(record.history)
         self.kind_, self.window_, self.device_ = plan.kind, plan.window, str(device)
+        self.standardised_ = network.weighting is not None
         self.steps_done_, self.finished_ = record.step, record.finished
         self.__dict__.pop("feature_names_in_", None)
         if record.names is not None:
@@ -195,7 +198,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, x: Any) -> Any:
         """Return one vector a series, (series, features)."""
         array = self._checked(x)
-        return _like(self._runner.pooled(array), x)
+        return _like(self._runner.vectors(array), x)
 
     def encode(self, x: Any, *, causal: bool = False) -> Any:
         """Return one vector a time step, (series, time, features).

@@ -28,7 +28,9 @@ class _Embedder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         scaled = ((x.double() - self.channel_mean) / self.channel_spread).float()
-        return self.network.embed(scaled.clamp(-SCALED_LIMIT, SCALED_LIMIT).where(~x.isnan(), x))
+        return self.network.represent(
+            scaled.clamp(-SCALED_LIMIT, SCALED_LIMIT).where(~x.isnan(), x)
+        )
 
 
 def export_onnx(model: ProSAR, path: StrPath) -> None:

@@ -36,8 +36,13 @@ def continued(stored: State, wanted: Record) -> State:
     record = stored.record
     if record.fingerprint != wanted.fingerprint:
         raise ValueError("cannot resume: the data differs from what the model was trained on")
+    if all(record.parameters[key] == wanted.parameters[key] for key in ("preset", "settings")):
+        # The run keeps the preset that it began with, whatever that has become.
+        steps = {"train.steps": wanted.settings["train.steps"]}
+        wanted = replace(wanted, settings=record.settings | steps)
     before, now = (
-        {**r.settings, "seed": r.seed, "covariates": r.plan.covariates} for r in (record, wanted)
+        {**r.config.flat(), "seed": r.seed, "covariates": r.plan.covariates}
+        for r in (record, wanted)
     )
     for key in now:
         if key != "train.steps" and before[key] != now[key]:

@@ -13,7 +13,7 @@ from prosar_models.inputs import Array, Scaling
 from prosar_models.network import Network
 
 _STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
-_VALUES_AT_ONCE = 1 << 24
+_VALUES_AT_ONCE = 1 << 22
 _OUTLINE_STEPS = 40
 _OUTLINE_AXES = 32
 _AXES_SAMPLE = 256
@@ -35,9 +35,8 @@ class Runner:
             yield self.scaling.apply(array[start : start + rows], self.device)
 
     @torch.no_grad()
-    def _map(
-        self, function: Callable[[Tensor], Tensor], array: Array, *, stride: int = 1
-    ) -> Tensor:
+    def map(self, function: Callable[[Tensor], Tensor], array: Array, *, stride: int = 1) -> Tensor:
+        """Apply `function` to the pieces of `array`, and join what it returns."""
         out, done = torch.empty(0), 0
         for x in self.pieces(array, stride=stride):
             result = function(x)
@@ -47,9 +46,15 @@ class Runner:
             done += len(x)
         return out
 
+    def vectors(self, array: Array) -> Tensor:
+        """Return the vector of each series that users get."""
+        if self.network.patterns is None:
+            return self.pooled(array)
+        return self.map(self.network.represent, array)
+
     def pooled(self, array: Array) -> Tensor:
-        """Return one vector a series."""
-        return self._map(self.network.embed, array, stride=self.network.encoder.stride)
+        """Return the encoder's pooled features."""
+        return self.map(self.network.embed, array, stride=self.network.encoder.stride)
 
     def distance(self, x: Array, reference: Array) -> Tensor:
         """Return DTW distances between sequences of embeddings, as seen from `reference`.
@@ -65,7 +70,7 @@ class Runner:
             return resample(encoder.trunk(batch, lengths), steps, encoder.token_counts(lengths))
 
         sample = reference[:: math.ceil(len(reference) / _AXES_SAMPLE)]
-        tokens = self._map(outline, sample, stride=encoder.stride).flatten(0, 1).double()
+        tokens = self.map(outline, sample, stride=encoder.stride).flatten(0, 1).double()
         spread, mean = torch.std_mean(tokens, dim=0, correction=0)
         scaled = (tokens - mean) / (spread + 1e-4)
         axes = torch.linalg.eigh(scaled.T @ scaled).eigenvectors[:, -_OUTLINE_AXES:]
@@ -74,7 +79,7 @@ class Runner:
         def directions(batch: Tensor) -> Tensor:
             return F.normalize((outline(batch).cpu() - mean) @ axes, dim=2)
 
-        ours, theirs = (self._map(directions, a, stride=encoder.stride) for a in (x, reference))
+        ours, theirs = (self.map(directions, a, stride=encoder.stride) for a in (x, reference))
         distances: Tensor = pairwise_distance(ours.to(self.device), theirs.to(self.device))
         return distances.cpu()
 
@@ -82,10 +87,10 @@ class Runner:
         """Return one vector a step."""
         encoder = self.network.encoder
         if encoder.reach is not None:
-            return self._map(self._in_one_pass, array)
+            return self.map(self._in_one_pass, array)
         if causal:
-            return self._map(self._window_by_window, array)
-        return self._map(lambda x: encoder.every_step(x, series_lengths(x)), array)
+            return self.map(self._window_by_window, array)
+        return self.map(lambda x: encoder.every_step(x, series_lengths(x)), array)
 
     def _in_one_pass(self, x: Tensor) -> Tensor:
         """Encode with a causal encoder, in stretches that overlap by what a step can see."""

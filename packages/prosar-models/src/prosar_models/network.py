@@ -13,7 +13,9 @@ from prosar_models.config import Config
 from prosar_models.distributed import gather
 from prosar_models.encoders import build_encoder
 from prosar_models.heads import Predictor, Restorer
+from prosar_models.patterns import Patterns
 from prosar_models.plan import Plan
+from prosar_models.weighting import Weighting
 from prosar_proto import PrototypeBank
 
 _NEIGHBOURHOODS = 20
@@ -63,9 +65,19 @@ class Network(nn.Module):
             )
             self.restorer = Restorer(features, plan) if config.loss.restore else None
             self.predictor = memory and Predictor(features, memory.out_channels, plan)
+            count = config.patterns.features
+            self.patterns = Patterns(count, plan) if plan.pattern_positions else None
+            self.weighting = Weighting(pooled + self.patterns.features) if self.patterns else None
+
+    def represent(self, x: Tensor) -> Tensor:
+        """Return the vector of each series that users get."""
+        if self.patterns is None or self.weighting is None:
+            return self.embed(x)
+        vectors: Tensor = self.weighting([self.embed(x), self.patterns(x)])
+        return vectors
 
     def embed(self, x: Tensor) -> Tensor:
-        """Return one vector a series."""
+        """Return the encoder's pooled features."""
         lengths = series_lengths(x)
         return self.encoder.pool(self.encoder.trunk(x, lengths), lengths)
 
@@ -111,7 +123,8 @@ class Network(nn.Module):
         view = torch.cat([stages.view, x[..., self.plan.channels :]], dim=2)
         lengths = found.lengths
         counts = self.encoder.token_counts(lengths)[:, None]
-        anchor, neighbour, far = _pick_tokens(counts, min(weights.anchors, x.shape[1]), generator)
+        anchors = min(weights.anchors or self.encoder.anchors, x.shape[1])
+        anchor, neighbour, far = _pick_tokens(counts, anchors, generator)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat16):
             trunk = self.encoder.trunk(torch.cat([x, view]), lengths.repeat(2), generator)
             pooled = self.encoder.pool(trunk, lengths.repeat(2)).float()

@@ -8,6 +8,7 @@ from prosar_augment import prototype_shape
 from prosar_models.config import Config, Kind
 
 STREAM_WINDOW = 201
+PATTERN_TAPS = 9
 _FEW_SERIES = 8
 _MIN_STREAM_STEPS = 64
 # Longer series are trained on random crops, which bounds the cost of a step.
@@ -18,6 +19,8 @@ _BATCH_TOKENS = 1280
 _BATCH_RANGE = (32, 128)
 _PREDICT_WEIGHT = 10.0
 _PREDICTED_VALUES = 1024
+_LATENT_PROTOTYPES = {"compact": 32, "cost": 32, "ts2vec": 128}
+_PATTERN_POSITIONS, _POSITIONS_A_TAP = 512, 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Plan:
     prototype_length: int
     predict_weight: float
     horizon: int
+    pattern_positions: tuple[int, ...] = ()
 
 
 def make_plan(config: Config, *, series: int, time: int, channels: int, covariates: int) -> Plan:
@@ -72,9 +76,19 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
         encoder=encoder,
         stride=stride if encoder == "compact" else 1,
         batch_size=min(config.train.batch_size or batch, instances),
-        latent_prototypes=min(config.prototypes.latent, instances),
+        latent_prototypes=min(config.prototypes.latent or _LATENT_PROTOTYPES[encoder], instances),
         time_prototypes=config.prototypes.time or count,
         prototype_length=min(config.prototypes.length or length, window),
         predict_weight=predict,
         horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
+        pattern_positions=_pattern_positions(time)
+        if config.patterns.features and not stream
+        else (),
     )
+
+
+def _pattern_positions(time: int) -> tuple[int, ...]:
+    """Count the places where each scale is read. The coarsest filters about span a series."""
+    scales = 1 + max(0, int(math.log2((time - 1) / (PATTERN_TAPS - 1)) + 0.25))
+    spacings = (max(1, 2**scale // _POSITIONS_A_TAP) for scale in range(scales))
+    return tuple(min(_PATTERN_POSITIONS, math.ceil(time / spacing)) for spacing in spacings)

@@ -14,6 +14,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "encoder.kind": "paper",
         "encoder.dropout": 0.1,
         "encoder.pooling": "max",
+        "patterns.features": 0,
         "prototypes.time": 32,
         "prototypes.refine_every": 1,
         "bank.latent_momentum": 0.99,
@@ -28,7 +29,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "loss.predict": 0.0,
         "loss.temperature": 0.1,
         "loss.projection": 0,
-        "loss.anchors": 3,
         "train.steps": 200,
         "train.batch_size": 32,
         "train.patience": 2,
@@ -53,6 +53,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "Cutout": {"view.kind": "cutout"},
     "Backbone": {"encoder.kind": "swapped"},
     "MI-filter": {"segments.mutual_information": True},
+    "No-patterns": {"patterns.features": 0},
+    "No-weighting": {"patterns.neighbours": 0},
 }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from prosar_augment import SAMPLE_SIZE, Stages
 from prosar_dtw import Segmentation
 from prosar_models import distributed
+from prosar_models.calibration import Calibration
 from prosar_models.devices import uses_bfloat16
 from prosar_models.losses import effective_rank
 from prosar_models.network import Network, Outcome
@@ -45,11 +47,13 @@ class Trainer:
         )
 
         self.network = Network(self.config, self.plan, self.record.seed).to(self.device)
+        self.calibration = Calibration(self.network, data, self.record.seed)
         if "live" in state.tensors:
             self.network.load_state_dict(state.tensors["live"])
         else:
             size = max(SAMPLE_SIZE, self.plan.latent_prototypes)
             self.network.seed_prototypes(data.draw(size, self._generator(_SEEDS)))
+            self.calibration.start()
             # Sums on a GPU vary in their last digits, so all ranks take the first one's start.
             initial = distributed.from_main(_copied(self.network.state_dict()))
             self.network.load_state_dict(initial)
@@ -153,8 +157,19 @@ class Trainer:
     def _generator(self, *keys: int) -> torch.Generator:
         return seeded(self.device, self.record.seed, *keys)
 
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        """Lend the network the running mean of its encoder, and then undo every change."""
+        live = {name: value.clone() for name, value in self.network.state_dict().items()}
+        self.network.load_state_dict(self.average, strict=False)
+        yield
+        self.network.load_state_dict(live)
+
     def _averaged_network(self) -> Tensors:
-        return _copied({**self.network.state_dict(), **self.average})
+        with self._averaged():
+            if self.step:
+                self.calibration.weigh(neighbours=self.config.patterns.neighbours)
+            return _copied(self.network.state_dict())
 
     def _report(self, outcomes: list[Outcome]) -> Progress:
         names = ["total", *outcomes[0].terms]
@@ -189,16 +204,14 @@ class Trainer:
         """Score fixed validation batches: by prediction where it is trained, else by the total."""
         if self.validation is None or self.step % _VALIDATE_EVERY:
             return None
-        live = {name: value.clone() for name, value in self.network.state_dict().items()}
-        self.network.load_state_dict(self.average, strict=False)
         scores = []
-        for number in range(_VALIDATION_BATCHES):
-            generator = self._generator(_VALIDATION, number)
-            batch = self.validation.draw(self.batch_size, generator, self.shard)
-            found, stages = self.make_views(batch, generator)
-            outcome = self.network(batch, stages, found, generator, bfloat16=self.bfloat16)
-            scores.append(outcome.terms.get("predict", outcome.total))
-        self.network.load_state_dict(live)
+        with self._averaged():
+            for number in range(_VALIDATION_BATCHES):
+                generator = self._generator(_VALIDATION, number)
+                batch = self.validation.draw(self.batch_size, generator, self.shard)
+                found, stages = self.make_views(batch, generator)
+                outcome = self.network(batch, stages, found, generator, bfloat16=self.bfloat16)
+                scores.append(outcome.terms.get("predict", outcome.total))
         return float(distributed.gather(torch.stack(scores)).mean())
 
     def _validations_since_best(self) -> int:

@@ -15,10 +15,12 @@ class Encoder(nn.Module):
 
     Token i stands at step i * stride. `reach` is the number of steps that a token sees, its own
     and earlier ones, or None if it also sees later ones. `memory` is for prediction to train.
+    `anchors` is how many tokens of a series the step losses read, unless it is set.
     """
 
     stride: int = 1
     reach: int | None = None
+    anchors: int = 12
     memory: nn.Conv1d | None
 
     def __init__(self, config: EncoderConfig) -> None:

@@ -1,0 +1,87 @@
+"""How often each of many short shapes occurs in a series, at every scale of time."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from prosar_dtw import series_lengths, take_steps
+from prosar_models.plan import PATTERN_TAPS, Plan
+
+_LEVELS = 4
+_MAX_MIXED_CHANNELS = 9
+_SOFTNESS = (0.02, 0.4)
+_FINE = 256  # places within a slot; whole numbers fall alike on every device
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Patterns(nn.Module):
+    """Random filters that sum to zero, and the share of the time that each exceeds four levels.
+
+    The idea is MiniRocket's (Dempster et al., 2021). Here a scale smooths the series before it
+    spreads the taps, so noise does not alias, and each level is a ramp of its own width.
+    """
+
+    filters: Tensor
+    levels: Tensor
+    widths: Tensor
+
+    def __init__(self, features: int, plan: Plan) -> None:
+        super().__init__()
+        self.positions, self.channels = plan.pattern_positions, plan.channels
+        scales = len(self.positions)
+        count = max(1, features // (scales * _LEVELS))
+        self.features = scales * _LEVELS * count
+
+        filters = torch.randn(scales, count, PATTERN_TAPS, plan.channels)
+        mixed = (min(plan.channels, _MAX_MIXED_CHANNELS) + 1) ** torch.rand(scales, count, 1, 1)
+        used = torch.rand(scales, count, 1, plan.channels).argsort(dim=3) < mixed.long()
+        self.register_buffer("filters", (filters - filters.mean(dim=2, keepdim=True)) * used)
+        # Until `place_levels`, these are quantiles, and widths in units of the responses' spread.
+        shape, (sharp, soft) = (scales, _LEVELS, count), _SOFTNESS
+        quantiles = (torch.arange(_LEVELS)[:, None] + torch.rand(shape)) / _LEVELS
+        self.register_buffer("levels", quantiles)
+        self.register_buffer("widths", sharp * (soft / sharp) ** torch.rand(shape))
+
+    @torch.no_grad()
+    def place_levels(self, batches: Iterable[Tensor]) -> None:
+        """Move the levels to quantiles of the responses to some series. Call it once."""
+        found = [[r.flatten(0, 1) for r in self._responses(x)] for x in batches]
+        for scale, parts in enumerate(zip(*found, strict=True)):
+            ordered = torch.cat(parts).sort(dim=0).values
+            ranks = (self.levels[scale] * (len(ordered) - 1)).round().long()
+            self.levels[scale] = ordered.gather(0, ranks)
+            self.widths[scale] = self.widths[scale] * ordered.std(dim=0, correction=0) + 1e-3
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Map (series, time, inputs) to (series, features), each from -1 to 1."""
+        return torch.cat(
+            [
+                (responses.clamp(level - width, level + width).mean(dim=1) - level) / width
+                for responses, levels, widths in zip(
+                    self._responses(x), self.levels, self.widths, strict=True
+                )
+                for level, width in zip(levels, widths, strict=True)
+            ],
+            dim=1,
+        )
+
+    def _responses(self, x: Tensor) -> Iterator[Tensor]:
+        """Yield (series, positions, filters) for each scale, from the finest."""
+        lengths = series_lengths(x)[:, None]
+        margin = (PATTERN_TAPS + 1) * 2 ** len(self.positions) // 4
+        smooth = F.pad(x[..., : self.channels].nan_to_num(), (0, 0, margin, margin))
+        taps = torch.arange(PATTERN_TAPS, device=x.device) - PATTERN_TAPS // 2
+        for scale, count in enumerate(self.positions):
+            half = 2**scale // 2
+            if half:
+                smooth = (smooth[:, :-half] + smooth[:, half:]) / 2
+            # An even grid could fall in step with a period of the series.
+            slot = torch.arange(count, device=x.device)
+            fine = _FINE * slot + (_FINE * ((slot * _GOLDEN) % 1)).long()
+            centres = fine * lengths // (_FINE * count)
+            steps = centres[..., None] + taps * 2**scale + margin - half
+            patches = take_steps(smooth, steps.flatten(1)).unflatten(1, (count, -1))
+            yield patches.flatten(2) @ self.filters[scale].flatten(1).T
