@@ -105,6 +105,18 @@ def test_classify_learns_from_the_runs_data_and_keeps_the_classifier(prosar, ok,
     assert prosar("classify", "runs/plant", "plant.csv", "--out", "x.csv").refused("--train")
 
 
+def test_classify_learns_afresh_from_unlabelled_series(prosar, ok, make_gestures):
+    make_gestures(2).to_csv("few.csv", index=False)
+    make_gestures(10, seed=1).drop(columns="label").to_csv("new.csv", index=False)
+    command = ["classify", "runs/gestures", "new.csv", "--train", "few.csv", "--out"]
+    ok(*command, "alone.csv")
+    ok(*command, "helped.csv", "--unlabelled", "new.csv")
+    alone, helped = pd.read_csv("alone.csv"), pd.read_csv("helped.csv")
+    assert helped.label.tolist() == ["up", "down"] * 5
+    assert not np.allclose(helped.p_up, alone.p_up)
+    assert prosar(*command, "alone.csv", "--unlabelled", "alone.csv").refused("alone.csv")
+
+
 def test_the_runs_read_options_apply_where_they_fit(ok, make_gestures):
     table = make_gestures().rename(columns={"id": "take", "label": "move"})
     table.to_csv("odd.csv", index=False, encoding="utf-16")

@@ -7,7 +7,13 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from prosar_eval import Dataset, Source, evaluate_classification, nearest_neighbour_baseline
+from prosar_eval import (
+    Classifier,
+    Dataset,
+    Source,
+    evaluate_classification,
+    nearest_neighbour_baseline,
+)
 from prosar_eval.protocols import classification
 
 
@@ -80,6 +86,26 @@ def test_missing_labels_or_test_split_are_explained(source, encoder):
 def test_unlabelled_training_series_are_not_a_class(source, encoder):
     model, kept = encoder().fit(source.train), np.arange(45) >= 20
     partly = replace(source.train, labels=np.where(kept, source.train.labels, ""))
-    assert evaluate_classification(replace(source, train=partly), model) == (
-        evaluate_classification(replace(source, train=source.train.take(kept)), model)
+    mixed, fewer = (
+        {r.method: r.value for r in evaluate_classification(replace(source, train=train), model)}
+        for train in (partly, source.train.take(kept))
     )
+    assert mixed["probe"] == fewer["probe"]
+    assert mixed["prosar"] == Classifier(model).fit(partly).score(source.test, source.test.labels)
+
+
+@pytest.mark.parametrize(("split", "sizes"), [("test", [(6, 39)]), ("validation", [(6, 30)] * 5)])
+def test_few_labels_leave_the_other_training_series_as_unlabelled_but_never_the_scored(
+    source, encoder, monkeypatch, split, sizes
+):
+    seen, fit = [], classification.KernelHead.fit
+
+    def spy(model, known, codes, classes, unlabelled):
+        seen.append((len(known), len(unlabelled)))
+        return fit(model, known, codes, classes, unlabelled)
+
+    monkeypatch.setattr(classification.KernelHead, "fit", spy)
+    classification.evaluate_classification(
+        source, encoder().fit(source.train), methods=["prosar"], split=split, labels_per_class=2
+    )
+    assert seen == sizes

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
@@ -14,16 +15,76 @@ from prosar_eval import Classifier, Dataset
 from prosar_eval.tasks.classification import head, kernel_ridge
 
 
-def test_weights_are_those_of_kernel_ridge(monkeypatch):
+def test_weights_start_from_those_of_kernel_ridge(monkeypatch):
+    monkeypatch.setattr(kernel_ridge, "_MARGIN_ROUNDS", 0)
     monkeypatch.setattr(kernel_ridge, "_PENALTIES", (0.1,))
     monkeypatch.setattr(kernel_ridge, "_SHARPNESS", [1.0])
     x, codes = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30) % 3
     kernel, targets, left_out = rbf_kernel(x), np.eye(3)[codes], []
     monkeypatch.setattr(kernel_ridge, "_calibrate", lambda s, _: left_out.append(s) or (0, 1))
-    weights = kernel_ridge.fit_weights(kernel, np.arange(30), codes, 3)
+    weights = kernel_ridge.fit_ridge(kernel, np.arange(30), codes, 3).weights
     peer = KernelRidge(alpha=0.1, kernel="rbf")
     np.testing.assert_allclose(weights, peer.fit(x, targets).dual_coef_, atol=1e-8)
     np.testing.assert_allclose(left_out[0][:1], peer.fit(x[1:], targets[1:]).predict(x[:1]))
+
+
+def test_refitting_reaches_the_optimum_of_the_squared_hinge_loss():
+    rng, codes = np.random.default_rng(0), np.arange(80) % 2
+    x = rng.normal(size=(80, 4)) + 2 * codes[:, None] - 0.5
+    inverse = np.linalg.inv(x.T @ x + np.eye(4))
+    weights = kernel_ridge._fit_margins(x, inverse, np.eye(2)[codes])[:, 1]
+
+    def loss(w):
+        scores = x @ w
+        misses = np.where(codes, 1 - scores, scores).clip(min=0)
+        return misses @ misses + w @ w
+
+    assert loss(weights) == pytest.approx(minimize(loss, np.zeros(4)).fun, rel=1e-4)
+    assert loss(weights) < 0.95 * loss(inverse @ x.T @ codes)
+
+
+def blobs(sizes, seed):
+    """Series of one step whose classes are clusters among many noisy channels."""
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    noise = np.random.default_rng(seed).normal(size=(len(codes), 60))
+    return (3.5 * np.eye(60)[codes] + noise)[:, None], codes
+
+
+def as_they_are():
+    encoder = FunctionTransformer(np.ravel)
+    encoder.transform, encoder.standardised_ = lambda x: x[:, 0], True
+    return encoder
+
+
+@pytest.mark.parametrize("sizes", [(80, 80, 80), (200, 25, 25)])
+def test_unlabelled_series_help_few_labels_whatever_their_class_shares(sizes):
+    (pool, _), test = blobs(sizes, 10), blobs(sizes, 11)
+    gains = []
+    for seed in range(5):
+        x, y = blobs((3, 3, 3), seed)
+        helped = Classifier(as_they_are()).fit(x, y, unlabelled=pool)
+        gains.append(helped.score(*test) - Classifier(as_they_are()).fit(x, y).score(*test))
+    assert np.mean(gains) > 0.02
+
+
+def test_series_with_an_empty_label_count_as_unlabelled(waves, encoder, tmp_path):
+    x, y = waves(noise=1)
+    x[9:, 35:] = np.nan
+    model, labels = encoder().fit(x), np.where(np.arange(60) < 9, y.astype(str), "")
+    mixed = Classifier(model).fit(Dataset(x, ("a", "b"), labels=labels))
+    known, others = Dataset(x[:9], ("a", "b")), Dataset(x[9:, :35, ::-1], ("b", "a"))
+    Classifier(model).fit(known, labels[:9], unlabelled=others).save(tmp_path / "apart")
+    apart, alone = Classifier.load(tmp_path / "apart", model), Classifier(model).fit(x[:9], y[:9])
+    np.testing.assert_allclose(mixed.predict_proba(x), apart.predict_proba(x), atol=1e-6)
+    assert np.abs(mixed.predict_proba(x) - alone.predict_proba(x)).max() > 0.05
+
+
+def test_a_standardised_encoder_keeps_the_scales_of_its_features():
+    (x, y), (test_x, test_y) = blobs((4, 4, 4), 0), blobs((50, 50, 50), 1)
+    scales, encoder = np.where(np.arange(60) < 3, 1, 0.01), as_they_are()
+    kept = Classifier(encoder).fit(x * scales, y).score(test_x * scales, test_y)
+    encoder.standardised_ = False
+    assert kept > Classifier(encoder).fit(x * scales, y).score(test_x * scales, test_y) + 0.15
 
 
 @pytest.mark.parametrize("count", [3, 6, 60])
@@ -103,7 +164,7 @@ def test_channels_match_by_name_and_lengths_may_differ(waves, encoder):
         fitted.predict(Dataset(x, ("b", "c")))
 
 
-def test_a_files_unlabelled_series_only_pretrain(waves, encoder):
+def test_a_files_unlabelled_series_form_no_class(waves, encoder):
     x, y = waves()
     fitted = Classifier(encoder()).fit(
         Dataset(x, labels=np.where(np.arange(60) < 9, y.astype(str), ""))

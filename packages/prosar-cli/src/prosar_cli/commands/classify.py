@@ -20,6 +20,10 @@ def classify(
         str | None,
         Option(metavar="LABELLED", help="Learn from this file, and keep that classifier."),
     ] = None,
+    unlabelled: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Also learn from these series; it helps when labels are few."),
+    ] = None,
     device: Device = "auto",
     reading: Reading,
 ) -> None:
@@ -39,10 +43,10 @@ def classify(
     from prosar_cli.terminal import say
     from prosar_cli.workspace import Workspace
 
-    workspace = Workspace(run, [file, train], reading, device)
+    workspace = Workspace(run, [file, train, unlabelled], reading, device)
     workspace.check_output(out)
     dataset = workspace.read(file)
-    classifier = _classifier(workspace, train)
+    classifier = _classifier(workspace, train, unlabelled)
     probabilities = classifier.predict_proba(dataset)
     labels = classifier.classes_[probabilities.argmax(axis=1)]
     columns = {"series": series_names(dataset, np.arange(len(dataset))), "label": labels}
@@ -53,13 +57,15 @@ def classify(
         say(f"Accuracy against the file's own {known.sum():,} labels: {share:.3f}")
 
 
-def _classifier(workspace: "Workspace", train: str | None) -> "Classifier":
+def _classifier(workspace: "Workspace", train: str | None, unlabelled: str | None) -> "Classifier":
+    import numpy as np
+
     from prosar_cli.files import atomic
     from prosar_cli.terminal import explain, note, say
     from prosar_eval import Classifier
 
     kept = workspace.run.classifier_path
-    if train is None and kept.exists():
+    if train is None and unlabelled is None and kept.exists():
         say(f"Using the classifier kept in {kept}")
         return Classifier.load(kept, workspace.model)
     known = workspace.read(train, split="train") if train else workspace.training_data("--train")
@@ -68,9 +74,10 @@ def _classifier(workspace: "Workspace", train: str | None) -> "Classifier":
             f"{train or workspace.run.name} has no label for each series; "
             "name a labelled file with --train, and its column with --label"
         )
-    examples = known.labelled()
-    classifier = Classifier(workspace.model).fit(examples)
-    say(f"Learned {len(classifier.classes_)} classes from {len(examples):,} labelled series")
+    others = workspace.read(unlabelled, split="train") if unlabelled else None
+    classifier = Classifier(workspace.model).fit(known, unlabelled=others)
+    count = np.count_nonzero(known.labels != "")
+    say(f"Learned {len(classifier.classes_)} classes from {count:,} labelled series")
     try:
         with atomic(kept) as draft:
             classifier.save(draft)

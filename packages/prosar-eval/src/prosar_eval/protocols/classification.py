@@ -9,7 +9,7 @@ from prosar_eval.data import Source
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
 from prosar_eval.protocols.svm import FOLDS, fit_svm, stratified_folds
 from prosar_eval.tasks.arrays import Array, Scaling, chunks, rank_in_class, stratified
-from prosar_eval.tasks.classification.head import Embedded, KernelHead
+from prosar_eval.tasks.classification.head import Embedded, KernelHead, helpful
 from prosar_eval.tasks.encoders import Encoder, like_fitted
 
 _DTW_BUDGET = 1e12
@@ -83,18 +83,27 @@ def evaluate_classification(
         classifier. "untrained-probe" and "untrained" are the same two under the controls' names.
     seed : recorded in the results; nothing here depends on it
     split : "validation" cross-validates on the training split and never reads the test split
-    labels_per_class : learn from only this many series of each class
+    labels_per_class : learn from only this many labels of each class. The product's classifier
+        also sees the other training series, without their labels.
     """
     check_request(split, methods)
     trial = Trial(source, split, labels_per_class)
     known = Embedded.of(encoder, trial.known)
     scored = Embedded.of(encoder, trial.scored) if split == "test" else known
+    blank = np.flatnonzero(np.asarray(source.train.labels) == "")
+    spare = known[:0]
+    if len(used := helpful(0, len(blank))):
+        spare = Embedded.of(encoder, source.train.take(blank[used]))
 
     def probe(train: Array, held: Array) -> Array:
         return fit_svm(known.vectors[train], trial.codes[train]).predict(scored.vectors[held])
 
     def head(train: Array, held: Array) -> Array:
-        fitted = KernelHead.fit(encoder, known[train], trial.codes[train], len(trial.classes))
+        others = np.setdiff1d(np.arange(len(known)), train if split == "test" else [*train, *held])
+        unlabelled = known[others[helpful(len(train), len(others))]] + spare
+        fitted = KernelHead.fit(
+            encoder, known[train], trial.codes[train], len(trial.classes), unlabelled
+        )
         predicted: Array = fitted.probabilities(encoder, scored[held]).argmax(axis=1)
         return predicted
 

@@ -24,8 +24,8 @@ class Encoder(Protocol):
 
     The tasks also honour these optional attributes: ``feature_names_in_`` (channels are matched
     by name), ``covariates`` (if not 0, the seven calendar inputs are appended to the channels),
-    ``window_`` (the steps in one training instance) and ``distance(x, y)`` (a second kernel for
-    the classifier).
+    ``window_`` (the steps in one training instance), ``distance(x, y)`` (a second kernel for
+    the classifier) and ``standardised_`` (if true, the classifier keeps the features' scales).
     """
 
     def transform(self, x: Any, /) -> Any:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from prosar_eval.data import read
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.classification import storage
-from prosar_eval.tasks.classification.head import Embedded, KernelHead
+from prosar_eval.tasks.classification.head import Embedded, KernelHead, helpful
 from prosar_eval.tasks.encoders import Encoder, Task, encoder_channels, fitted_encoder, like_fitted
 
 MAX_CLASSES = 1000
@@ -32,20 +32,28 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
     model_ : the encoder in use
     """
 
-    def fit(self, x: Any, y: Any = None) -> Self:
-        """Learn from `x`, anything that `read` accepts.
+    def fit(self, x: Any, y: Any = None, *, unlabelled: Any = None) -> Self:
+        """Learn from `x`, anything that `read` accepts. `y` defaults to its own labels.
 
-        `y` defaults to the data's own labels; series without one then serve only to pretrain.
+        With few labels, series that have none show where the classes lie: those of `x` whose
+        label is empty, and all of `unlabelled`, whose labels are ignored.
         """
         data = read(x)
         taught = data.labelled() if y is None else data
         codes, classes = _encode_labels(taught.labels if y is None else y, len(taught))
-        self.model_ = fitted_encoder(self.model, data)
-        data = encoder_channels(self.model_, taught)
-        self.classes_, self.columns_ = classes, data.columns
-        self.head_ = KernelHead.fit(
-            self.model_, Embedded.of(self.model_, data), codes, len(classes)
-        )
+        self.model_ = model = fitted_encoder(self.model, data)
+        taught = encoder_channels(model, taught)
+        self.classes_, self.columns_ = classes, taught.columns
+        known = Embedded.of(model, taught)
+
+        pools = [] if unlabelled is None else [read(unlabelled)]
+        if data.labels is not None and len(taught) < len(data):
+            pools.append(data.take(data.labels == ""))
+        others = known[:0]
+        for pool in pools:
+            if len(used := helpful(len(known), len(pool))):
+                others += Embedded.of(model, like_fitted(pool.take(used), self.columns_))
+        self.head_ = KernelHead.fit(model, known, codes, len(classes), others)
         return self
 
     def predict_proba(self, x: Any) -> Array:

@@ -6,11 +6,21 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from prosar_eval.tasks.arrays import Array, Scaling, chunks, squared_distances, stratified
-from prosar_eval.tasks.classification.kernel_ridge import fit_weights
+from prosar_eval.tasks.arrays import (
+    Array,
+    Scaling,
+    chunks,
+    squared_distances,
+    stratified,
+    subsample,
+)
+from prosar_eval.tasks.classification.kernel_ridge import fit_ridge
+from prosar_eval.tasks.classification.self_training import self_trained_weights
 from prosar_eval.tasks.encoders import Encoder, embed_series, encoder_input
 
 MAX_LANDMARKS = 1024
+# For vectors and for the encoder's own distance: each kernel's weight, and its width in medians.
+_SHARES, _WIDTHS = (10.0, 1.0), (4.0, 0.5)
 
 
 @dataclass(frozen=True)
@@ -31,40 +41,71 @@ class Embedded:
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.series[rows], self.vectors[rows])
 
+    def __add__(self, other: Self) -> Self:
+        steps = max(self.series.shape[1], other.series.shape[1])
+        series = [
+            np.pad(x, [(0, 0), (0, steps - x.shape[1]), (0, 0)], constant_values=np.nan)
+            for x in (self.series, other.series)
+        ]
+        return type(self)(np.concatenate(series), np.concatenate([self.vectors, other.vectors]))
+
 
 @dataclass(frozen=True)
 class KernelHead:
-    """Kernel ridge on the mean of one Gaussian kernel for each kind of distance.
+    """Kernel ridge on a mix of one Gaussian kernel for each kind of distance.
 
     Attributes
     ----------
     scaling : of the vectors
-    widths : (kinds,), the typical squared distance between landmarks
+    widths : (kinds,), the squared distance at which each kernel has fallen to 1/e
+    shares : (kinds,), which sum to one
     weights : (landmarks, classes)
     """
 
     landmarks: Embedded
     scaling: Scaling
     widths: Array
+    shares: Array
     weights: Array
 
     @classmethod
-    def fit(cls, encoder: Encoder, known: Embedded, codes: Array, classes: int) -> Self:
+    def fit(
+        cls, encoder: Encoder, known: Embedded, codes: Array, classes: int, unlabelled: Embedded
+    ) -> Self:
+        """Series that are `unlabelled` take any places that `known` leaves among the landmarks."""
         chosen = stratified(codes, MAX_LANDMARKS)
-        landmarks, scaling = known[chosen], Scaling.of(known.vectors)
-        distances = _distances(encoder, known, landmarks, scaling)
-        widths = np.array([_width(kind[chosen]) for kind in distances])
-        weights = fit_weights(_kernel(distances, widths), chosen, codes, classes)
-        return cls(landmarks, scaling, widths, weights)
+        landmarks, rows = known[chosen], known
+        if len(helpers := helpful(len(known), len(unlabelled))):
+            landmarks = rows = known + unlabelled[helpers]
+        scaling = Scaling.of(rows.vectors)
+        if getattr(encoder, "standardised_", False):
+            scaling = Scaling(scaling.mean, np.ones_like(scaling.spread))
+        distances = _distances(encoder, rows, landmarks, scaling)
+        square = slice(None) if len(helpers) else chosen
+        widths = np.array([_median(kind[square]) for kind in distances]) * _WIDTHS[: len(distances)]
+        shares = np.array(_SHARES[: len(distances)]) / sum(_SHARES[: len(distances)])
+        kernel = _kernel(distances, widths, shares)
+        fit = fit_ridge(kernel[: len(known), : len(chosen)], chosen, codes, classes)
+        weights = (
+            self_trained_weights(kernel, codes, fit)
+            if len(helpers)
+            else fit.sharpness * fit.weights
+        )
+        return cls(landmarks, scaling, widths, shares, weights)
 
     def probabilities(self, encoder: Encoder, unknown: Embedded) -> Array:
         """(series, classes)."""
         scores = []
         for part in chunks(len(unknown), len(self.landmarks) // 4):
             distances = _distances(encoder, unknown[part], self.landmarks, self.scaling)
-            scores.append(_kernel(distances, self.widths) @ self.weights)
+            scores.append(_kernel(distances, self.widths, self.shares) @ self.weights)
         probabilities: Array = softmax(np.concatenate(scores), axis=1)
         return probabilities
+
+
+def helpful(labelled: int, unlabelled: int) -> Array:
+    """The numbers of the unlabelled series that a head would use."""
+    return subsample(unlabelled, max(0, MAX_LANDMARKS - labelled))
 
 
 def _distances(encoder: Encoder, x: Embedded, landmarks: Embedded, scaling: Scaling) -> list[Array]:
@@ -76,14 +117,14 @@ def _distances(encoder: Encoder, x: Embedded, landmarks: Embedded, scaling: Scal
     return kinds
 
 
-def _width(distances: Array) -> float:
+def _median(distances: Array) -> float:
     apart = distances[np.triu_indices(len(distances), 1)]
     apart = apart[apart > 0]
     return float(np.median(apart)) if len(apart) else 1.0
 
 
-def _kernel(distances: list[Array], widths: Array) -> Array:
+def _kernel(distances: list[Array], widths: Array, shares: Array) -> Array:
     kernel = np.zeros(distances[0].shape)
-    for kind, width in zip(distances, widths, strict=True):
-        kernel += np.exp(kind / -width)
-    return kernel / len(widths)
+    for kind, width, share in zip(distances, widths, shares, strict=True):
+        kernel += share * np.exp(kind / -width)
+    return kernel

@@ -1,21 +1,42 @@
 """Ridge classification on kernel features, tuned and calibrated by closed-form leave-one-out."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import log_softmax
 
 from prosar_eval.tasks.arrays import Array, subsample
 
 # Kernels have a unit diagonal, so these need no scaling.
-_PENALTIES = (1e-4, 1e-3, 1e-2, 0.1, 1.0)
+_PENALTIES = (3e-5, 3e-4, 3e-3, 0.03, 0.3)
 _SHARPNESS = np.geomspace(1, 100, 21)
 # With few labels, leave-one-out scores say little; both choices then stay near these values.
-_USUAL_PENALTY, _USUAL_SHARPNESS = 1e-2, 6.0
+_USUAL_PENALTY, _USUAL_SHARPNESS = 3e-3, 6.0
 _PRIOR_STRENGTH = 1.0
 _MAX_JUDGES = 4000
+_MARGIN_ROUNDS = 30
 
 
-def fit_weights(kernel: Array, landmarks: Array, codes: Array, classes: int) -> Array:
-    """Weights that turn similarities to the landmarks into log-odds: (landmarks, classes).
+@dataclass(frozen=True)
+class Fit:
+    """`weights` (landmarks, classes) turn similarities into scores near 0 and 1, which
+    `sharpness` turns into log-odds."""
+
+    weights: Array
+    penalty: float
+    sharpness: float
+
+
+def whitening(square: Array) -> Array:
+    """A map from similarities to features whose products give the kernel `square` back."""
+    spectrum, vectors = np.linalg.eigh((square + square.T) / 2)
+    kept = spectrum > 1e-7 * spectrum[-1]  # A kernel over DTW also has negative directions.
+    whiten: Array = vectors[:, kept] / np.sqrt(spectrum[kept])
+    return whiten
+
+
+def fit_ridge(kernel: Array, landmarks: Array, codes: Array, classes: int) -> Fit:
+    """Fit with the best penalty.
 
     Parameters
     ----------
@@ -24,10 +45,7 @@ def fit_weights(kernel: Array, landmarks: Array, codes: Array, classes: int) -> 
         this is exact kernel ridge; otherwise it is Nystrom's approximation.
     codes : (series,) class numbers
     """
-    square = kernel[landmarks]
-    spectrum, vectors = np.linalg.eigh((square + square.T) / 2)
-    kept = spectrum > 1e-7 * spectrum[-1]  # A kernel over DTW also has negative directions.
-    whiten = vectors[:, kept] / np.sqrt(spectrum[kept])
+    whiten = whitening(kernel[landmarks])
     features = kernel @ whiten
     variances, axes = np.linalg.eigh(features.T @ features)
     targets = np.eye(classes)[codes]
@@ -47,8 +65,30 @@ def fit_weights(kernel: Array, landmarks: Array, codes: Array, classes: int) -> 
         loss, sharpness = _calibrate(left_out, codes[judges])
         candidates.append((loss + _surprise(penalty, _USUAL_PENALTY) / 10, penalty, sharpness))
     _, penalty, sharpness = min(candidates)
-    weights: Array = whiten @ (axes @ (loadings / (variances + penalty)[:, None]))
-    return sharpness * weights
+    inverse = (axes / (variances + penalty)) @ axes.T
+    plain, refit = inverse @ (features.T @ targets), _fit_margins(features, inverse, targets)
+    sharpness *= restraint(features @ refit, features @ plain)
+    return Fit(whiten @ refit, penalty, sharpness)
+
+
+def restraint(scores: Array, calibrated: Array) -> float:
+    """The factor that makes `scores` (series, classes) no bolder than `calibrated` ones."""
+    boldness, allowed = (float(s.std(axis=1).mean()) for s in (scores, calibrated))
+    return allowed / boldness if boldness > allowed else 1.0
+
+
+def _fit_margins(features: Array, inverse: Array, targets: Array) -> Array:
+    """Refit with targets that follow scores beyond 0 and 1, as a squared hinge loss would.
+
+    Where there are more series than landmarks, this spends the landmarks on the hard ones.
+    """
+    moved = ahead = targets
+    for number in range(_MARGIN_ROUNDS):
+        scores = features @ (inverse @ (features.T @ ahead))
+        before, moved = moved, np.where(targets > 0, scores.clip(min=1), scores.clip(max=0))
+        ahead = moved + number / (number + 3) * (moved - before)  # Nesterov's momentum
+    weights: Array = inverse @ (features.T @ moved)
+    return weights
 
 
 def _surprise(value: float, usual: float) -> float:

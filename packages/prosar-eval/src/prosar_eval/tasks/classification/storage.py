@@ -11,7 +11,7 @@ from prosar_eval.tasks.arrays import Array, Scaling
 from prosar_eval.tasks.classification.head import Embedded, KernelHead
 from prosar_eval.tasks.encoders import Encoder, embed_series
 
-FORMAT = 1
+FORMAT = 2
 _WITNESSES = 4
 _TOLERANCE = 0.02  # Wide enough for another device or bfloat16, far below another model's change.
 
@@ -36,6 +36,7 @@ def save(path: Path, head: KernelHead, classes: Array, columns: tuple[str, ...] 
             mean=head.scaling.mean,
             spread=head.scaling.spread,
             widths=head.widths,
+            shares=head.shares,
             weights=head.weights,
         )
         draft.replace(path)
@@ -46,18 +47,26 @@ def load(path: Path, encoder: Encoder) -> tuple[KernelHead, Array, tuple[str, ..
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
             header = json.loads(str(file["header"]))
-            version, boxed, columns = header["format"], header["classes"], header["columns"]
-            landmarks = Embedded(file["series"], file["vectors"])
-            scaling = Scaling(file["mean"], file["spread"])
-            head = KernelHead(landmarks, scaling, file["widths"], file["weights"])
-            classes = file["classes"] if boxed is None else np.array(boxed, dtype=object)
+            stored = dict(file)
+        version, boxed, columns = header["format"], header["classes"], header["columns"]
+        head = _head(stored) if version == FORMAT else None
+        classes = stored["classes"] if boxed is None else np.array(boxed, dtype=object)
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise ValueError(f"{path} is damaged or is not a classifier: fit it again") from error
-    if version != FORMAT:
-        raise ValueError(f"{path} has classifier format {version}: upgrade prosar-eval to read it")
+    if head is None:
+        raise ValueError(
+            f"{path} has classifier format {version}, and this version reads format {FORMAT}: "
+            "fit it again, or use the version that wrote it"
+        )
     if not _same_encoder(encoder, head):
         raise ValueError(f"{path} was fitted with another model: use that one, or fit it again")
     return head, classes, None if columns is None else tuple(columns)
+
+
+def _head(stored: dict[str, Array]) -> KernelHead:
+    landmarks = Embedded(stored["series"], stored["vectors"])
+    scaling = Scaling(stored["mean"], stored["spread"])
+    return KernelHead(landmarks, scaling, stored["widths"], stored["shares"], stored["weights"])
 
 
 def _same_encoder(encoder: Encoder, head: KernelHead) -> bool:
