@@ -64,6 +64,24 @@ def test_weighting_favours_the_features_that_neighbours_share():
     assert shared > 4 * noise
 
 
+def test_weighting_shrinks_a_nuisance_that_all_features_share():
+    rng = np.random.default_rng(0)
+    kinds, nuisance = rng.normal(size=(6, 200)).repeat(4, axis=0), np.sign(rng.normal(size=200))
+    sample = torch.tensor(kinds + 0.3 * rng.normal(size=(24, 1)) * nuisance).float()
+    weighting = Weighting(200)
+    weighting.fit([sample], neighbours=3)
+    moves = torch.tensor(np.stack([nuisance, kinds[0] - kinds[4]])).float()
+    kept = weighting([weighting.mean + moves]).norm(dim=1) / (moves * weighting.scale).norm(dim=1)
+    assert kept[0] < 0.7 < 1.2 < kept[1]
+
+
+@pytest.mark.parametrize("sample", [torch.ones(9, 5), torch.eye(5)[:1], torch.eye(5)[[0, 0, 1, 1]]])
+def test_weighting_of_copies_is_finite(sample):
+    weighting = Weighting(5)
+    weighting.fit([sample], neighbours=3)
+    assert weighting([torch.eye(5)]).abs().max() < 100
+
+
 def test_a_feature_that_the_sample_never_varied_stays_in_scale():
     sample = torch.randn(50, 10, generator=torch.Generator().manual_seed(0))
     sample[:, 0] = 1e-7 * sample[:, 0]

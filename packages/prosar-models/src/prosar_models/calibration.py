@@ -37,5 +37,4 @@ class Calibration:
             return
         if self._shares is None:
             self._shares = self.runner.map(patterns, self.sample)
-        parts = [self.runner.pooled(self.sample), self._shares]
-        weighting.fit([part.to(self.runner.device) for part in parts], neighbours)
+        weighting.fit([self.runner.pooled(self.sample), self._shares], neighbours)
