@@ -12,8 +12,6 @@ from sklearn.base import clone
 
 from prosar_models import ProSAR
 
-STORED = Path(__file__).parent / "format1"
-
 
 def assert_same_files(first, second):
     torch.testing.assert_close(load_file(first), load_file(second), rtol=0, atol=0)
@@ -103,8 +101,11 @@ def test_a_later_format_asks_for_an_upgrade(model, tmp_path):
         ProSAR.load(tmp_path / "later")
 
 
-def test_a_stored_checkpoint_of_format_1_opens_and_trains_on():
-    model, expected = ProSAR.load(STORED, device="cpu"), np.load(STORED / "expected.npz")
+@pytest.mark.parametrize(("folder", "patterns"), [("format1", 0), ("format2", 48)])
+def test_a_stored_checkpoint_opens_and_trains_on(folder, patterns):
+    stored = Path(__file__).parent / folder
+    model, expected = ProSAR.load(stored, device="cpu"), np.load(stored / "expected.npz")
+    assert model.config_.patterns.features == patterns
     x = expected["x"]
     assert list(model.feature_names_in_) == ["flow", "heat"]
     np.testing.assert_allclose(model.transform(x), expected["embedding"], atol=1e-4)

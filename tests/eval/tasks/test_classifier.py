@@ -125,6 +125,23 @@ def test_labels_keep_their_type_through_a_file(waves, encoder, tmp_path, classes
     assert [path.name for path in tmp_path.iterdir()] == ["labels.bin"]
 
 
+def test_a_file_of_format_1_weighs_its_kernels_equally(waves, encoder, tmp_path, monkeypatch):
+    (x, y), path = waves(), tmp_path / "classifier.npz"
+    model = encoder().fit(x)
+    model.distance = lambda a, b: cdist(a[..., 0], b[..., 0])
+    monkeypatch.setattr(head, "_SHARES", (1, 1))
+    fitted = Classifier(model).fit(x, y)
+    fitted.save(path)
+    stored = {name: value for name, value in np.load(path).items() if name != "shares"}
+    np.savez(path, **stored | {"header": '{"format": 1, "columns": null, "classes": null}'})
+    np.testing.assert_array_equal(
+        Classifier.load(path, model).predict_proba(x), fitted.predict_proba(x)
+    )
+    np.savez(path, **stored | {"header": '{"format": 3, "columns": null, "classes": null}'})
+    with pytest.raises(ValueError, match="format 3: upgrade"):
+        Classifier.load(path, model)
+
+
 def test_loading_refuses_other_models_damage_and_pickles(waves, encoder, tmp_path):
     (x, y), path = waves(), tmp_path / "classifier.npz"
     model = encoder().fit(x)

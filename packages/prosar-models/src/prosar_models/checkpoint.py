@@ -12,7 +12,7 @@ from safetensors.torch import save
 from prosar_models.inputs import Scaling
 from prosar_models.state import Record, State, Tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
 StrPath = str | os.PathLike[str]
 _RECORD = TypeAdapter(Record)
@@ -70,9 +70,9 @@ def read_state(path: StrPath) -> State:
         raise ValueError(f"{file} is damaged or is not a ProSAR model ({error})") from None
     if "prosar_format" not in header:
         raise ValueError(f"{file} is not a ProSAR model")
-    if header["prosar_format"] != str(FORMAT_VERSION):
+    if header["prosar_format"] not in ("1", str(FORMAT_VERSION)):
         raise ValueError(
-            f"{file} has format {header['prosar_format']!r}, and this version reads format "
+            f"{file} has format {header['prosar_format']!r}, and this version reads up to "
             f"{FORMAT_VERSION}: upgrade ProSAR"
         )
     if header.get("sha256") != _digest(header.get("record", ""), tensors):
@@ -83,6 +83,8 @@ def read_state(path: StrPath) -> State:
         groups.setdefault(group, {})[name] = value
     scaling = groups.pop("scaling")
     record = _RECORD.validate_json(header["record"])
+    if header["prosar_format"] == "1":
+        record.settings["patterns.features"] = 0
     return State(record, Scaling(scaling["mean"].numpy(), scaling["spread"].numpy()), groups)
 
 

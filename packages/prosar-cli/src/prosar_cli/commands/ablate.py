@@ -38,7 +38,9 @@ def ablate(
     from prosar_models import ABLATIONS
 
     names = {name.lower(): name for name in ABLATIONS}
-    chosen = list(names) if variants is None else comma_list(variants.lower())
+    # Streams and the paper preset have no patterns, so those variants must be asked for.
+    usual = [key for key in names if not any("patterns." in s for s in ABLATIONS[names[key]])]
+    chosen = usual if variants is None else comma_list(variants.lower())
     if unknown := [name for name in chosen if name not in names]:
         raise ValueError(f"no variant is named {unknown[0]!r}; choose from {', '.join(ABLATIONS)}")
     others = [names[name] for name in chosen if names[name] != FULL]

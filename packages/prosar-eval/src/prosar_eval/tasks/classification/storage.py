@@ -49,15 +49,14 @@ def load(path: Path, encoder: Encoder) -> tuple[KernelHead, Array, tuple[str, ..
             header = json.loads(str(file["header"]))
             stored = dict(file)
         version, boxed, columns = header["format"], header["classes"], header["columns"]
-        head = _head(stored) if version == FORMAT else None
+        if version == 1:
+            stored["shares"] = np.full(len(stored["widths"]), 1 / len(stored["widths"]))
+        head = _head(stored) if version in (1, FORMAT) else None
         classes = stored["classes"] if boxed is None else np.array(boxed, dtype=object)
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise ValueError(f"{path} is damaged or is not a classifier: fit it again") from error
     if head is None:
-        raise ValueError(
-            f"{path} has classifier format {version}, and this version reads format {FORMAT}: "
-            "fit it again, or use the version that wrote it"
-        )
+        raise ValueError(f"{path} has classifier format {version}: upgrade prosar-eval to read it")
     if not _same_encoder(encoder, head):
         raise ValueError(f"{path} was fitted with another model: use that one, or fit it again")
     return head, classes, None if columns is None else tuple(columns)
