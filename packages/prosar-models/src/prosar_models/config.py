@@ -74,7 +74,7 @@ class TrainConfig:
 
     steps: Annotated[int, Field(ge=0, le=10_000_000)] = 300
     batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4
     patience: Annotated[int, Field(ge=1)] = 4
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

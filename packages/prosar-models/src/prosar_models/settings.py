@@ -32,7 +32,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.steps": 200,
         "train.batch_size": 32,
         "train.patience": 2,
-        "train.learning_rate": 5e-4,
     },
 }
 

@@ -15,12 +15,13 @@ class Encoder(nn.Module):
 
     Token i stands at step i * stride. `reach` is the number of steps that a token sees, its own
     and earlier ones, or None if it also sees later ones. `memory` is for prediction to train.
-    `anchors` is how many tokens of a series the step losses read, unless it is set.
+    `anchors` and `learning_rate` serve where the settings of those names are left to the encoder.
     """
 
     stride: int = 1
     reach: int | None = None
     anchors: int = 12
+    learning_rate: float = 3e-3
     memory: nn.Conv1d | None
 
     def __init__(self, config: EncoderConfig) -> None:

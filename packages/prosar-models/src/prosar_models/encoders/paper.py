@@ -42,6 +42,7 @@ class TS2VecEncoder(Encoder):
 
     masks_steps = True
     anchors = 16
+    learning_rate = 5e-4
 
     def __init__(self, inputs: int, config: EncoderConfig) -> None:
         super().__init__(config)
@@ -74,6 +75,7 @@ class CoSTEncoder(TS2VecEncoder):
 
     masks_steps = False
     anchors = 3  # reading one token takes 13 million multiplications
+    learning_rate = 5e-5
     share: Tensor
 
     def __init__(self, inputs: int, config: EncoderConfig) -> None:
