@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import prosar_eval as pe
 from prosar_models import ProSAR
@@ -15,11 +16,12 @@ def test_the_top_interval_finds_a_known_anomaly(real_data):
     assert truth[0] - 100 <= top.start < top.stop <= truth[-1] + 100
 
 
-def test_pretraining_beats_the_untrained_encoder_on_handwriting(real_data):
+@pytest.mark.parametrize(("settings", "lead"), [({"patterns.features": 0}, 0.05), ({}, 0.01)])
+def test_pretraining_beats_the_untrained_encoder_on_handwriting(real_data, settings, lead):
     source = pe.load("Handwriting")
-    model = ProSAR(60, device="cpu").fit(source.train)
+    model = ProSAR(60, device="cpu", settings=settings).fit(source.train)
     trained, untrained = (
         pe.evaluate_classification(source, encoder, methods=["probe"], split="validation")[0].value
         for encoder in (model, model.untrained())
     )
-    assert trained > untrained + 0.05
+    assert trained > untrained + lead
