@@ -79,7 +79,8 @@ def test_forecast_continues_the_file_in_its_units(ok, make_plant):
     assert ((table.flow_lower < table.flow) & (table.flow < table.flow_upper)).all()
 
 
-def test_pretraining_leaves_out_the_rows_of_the_backtest(make_plant):
+def test_pretraining_leaves_out_the_rows_of_the_backtest(make_plant, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     pd.concat([make_plant(100).assign(id="a"), make_plant(200).assign(id="b")]).to_csv(
         "two.csv", index=False
     )
