@@ -10,12 +10,12 @@ from prosar_models.plan import make_plan
 from prosar_models.weighting import Weighting
 
 
-def placed_patterns(x):
+def placed_patterns(x, features=96):
     _, time, channels = x.shape
     plan = make_plan(Config(), series=20, time=time, channels=channels, covariates=0)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        patterns = Patterns(96, plan)
+        patterns = Patterns(features, plan)
     quantiles = patterns.levels.clone()
     patterns.place_levels(x.split(7))
     return patterns, quantiles
@@ -42,6 +42,27 @@ def test_levels_lie_at_their_quantiles():
     patterns, quantiles = placed_patterns(x)
     above = (patterns(x).mean(dim=0) + 1) / 2
     np.testing.assert_allclose(above, 1 - quantiles.flatten(), atol=0.02)
+
+
+def test_whitened_filters_respond_to_smooth_series_in_more_ways():
+    x = torch.randn(20, 200, 1, generator=torch.Generator().manual_seed(0)).cumsum(dim=1)
+    patterns, _ = placed_patterns(x, features=4000)
+
+    def main_share():
+        energy = torch.linalg.svdvals(next(patterns._responses(x)).flatten(0, 1)).square()
+        return energy[0] / energy.sum()
+
+    assert main_share() > 0.5
+    patterns.whiten(x.split(7))
+    assert main_share() < 0.25
+    np.testing.assert_allclose(patterns.filters.sum(dim=2), 0, atol=1e-4)
+
+
+def test_whitening_on_flat_series_only_scales_the_filters():
+    patterns, _ = placed_patterns(torch.zeros(4, 30, 2))
+    before = patterns.filters.clone()
+    patterns.whiten([torch.zeros(4, 30, 2)])
+    torch.testing.assert_close(patterns.filters, 10 * before)
 
 
 def test_sampled_positions_do_not_fall_in_step_with_a_period():

@@ -13,7 +13,7 @@ _LEVEL_POSITIONS = 8192
 
 
 class Calibration:
-    """Places the patterns' levels and fits the weighting, if `network` has them."""
+    """Fits the patterns and the weighting, if `network` has them."""
 
     def __init__(self, network: Network, data: Sampler, seed: int) -> None:
         self.network, self.runner = network, Runner(network, data.scaling, data.device)
@@ -27,7 +27,9 @@ class Calibration:
         """Prepare a new network: its features are standardised, and all count the same."""
         if (patterns := self.network.patterns) is not None:
             few = self.sample[: max(_SERIES[0], _LEVEL_POSITIONS // patterns.positions[0])]
-            patterns.place_levels(self.runner.pieces(few))
+            batches = list(self.runner.pieces(few))
+            patterns.whiten(batches)
+            patterns.place_levels(batches)
             self.weigh(neighbours=0)
 
     def weigh(self, *, neighbours: int) -> None:

@@ -50,7 +50,10 @@ class Runner:
         """Return the vector of each series that users get."""
         if self.network.patterns is None:
             return self.pooled(array)
-        return self.map(self.network.represent, array)
+        # The patterns read a long series at no more positions than a short one.
+        spacing = max(1, array.shape[1] // self.network.patterns.positions[0])
+        stride = min(spacing, self.network.encoder.stride)
+        return self.map(self.network.represent, array, stride=stride)
 
     def pooled(self, array: Array) -> Tensor:
         """Return the encoder's pooled features."""

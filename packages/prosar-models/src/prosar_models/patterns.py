@@ -1,7 +1,7 @@
 """How often each of many short shapes occurs in a series, at every scale of time."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from prosar_models.plan import PATTERN_TAPS, Plan
 _LEVELS = 4
 _MAX_MIXED_CHANNELS = 9
 _SOFTNESS = (0.02, 0.4)
+_WHITENING_FLOOR = 0.01  # so no shape is amplified over ten times more than another
 _FINE = 256  # places within a slot; whole numbers fall alike on every device
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -46,7 +47,23 @@ class Patterns(nn.Module):
         self.register_buffer("widths", sharp * (soft / sharp) ** torch.rand(shape))
 
     @torch.no_grad()
-    def place_levels(self, batches: Iterable[Tensor]) -> None:
+    def whiten(self, batches: Sequence[Tensor]) -> None:
+        """Make the filters respond as much to the rare shapes of some series as to common ones.
+
+        Smooth series vary mostly in slope, so all random filters would otherwise measure that.
+        """
+        products = torch.zeros(len(self.positions), PATTERN_TAPS, PATTERN_TAPS, dtype=torch.float64)
+        for x in batches:
+            for scale, patches in enumerate(self._patches(x)):
+                shapes = (patches - patches.mean(dim=2, keepdim=True)).movedim(2, 0).flatten(1)
+                products[scale] += (shapes @ shapes.T).cpu()
+        energy, axes = torch.linalg.eigh(products)
+        gain = (energy / (energy[:, -1:] + 1e-30) + _WHITENING_FLOOR).rsqrt()
+        whitening = (axes * gain[:, None] @ axes.mT).to(self.filters)
+        self.filters.copy_(whitening[:, None] @ self.filters)
+
+    @torch.no_grad()
+    def place_levels(self, batches: Sequence[Tensor]) -> None:
         """Move the levels to quantiles of the responses to some series. Call it once."""
         found = [[r.flatten(0, 1) for r in self._responses(x)] for x in batches]
         for scale, parts in enumerate(zip(*found, strict=True)):
@@ -70,6 +87,11 @@ class Patterns(nn.Module):
 
     def _responses(self, x: Tensor) -> Iterator[Tensor]:
         """Yield (series, positions, filters) for each scale, from the finest."""
+        for patches, filters in zip(self._patches(x), self.filters, strict=True):
+            yield patches.flatten(2) @ filters.flatten(1).T
+
+    def _patches(self, x: Tensor) -> Iterator[Tensor]:
+        """Yield (series, positions, taps, channels) for each scale."""
         lengths = series_lengths(x)[:, None]
         margin = (PATTERN_TAPS + 1) * 2 ** len(self.positions) // 4
         smooth = F.pad(x[..., : self.channels].nan_to_num(), (0, 0, margin, margin))
@@ -83,5 +105,4 @@ class Patterns(nn.Module):
             fine = _FINE * slot + (_FINE * ((slot * _GOLDEN) % 1)).long()
             centres = fine * lengths // (_FINE * count)
             steps = centres[..., None] + taps * 2**scale + margin - half
-            patches = take_steps(smooth, steps.flatten(1)).unflatten(1, (count, -1))
-            yield patches.flatten(2) @ self.filters[scale].flatten(1).T
+            yield take_steps(smooth, steps.flatten(1)).unflatten(1, (count, -1))
