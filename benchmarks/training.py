@@ -10,7 +10,6 @@ import torch
 from benchmarks.harness import Row, Timing, measure
 from benchmarks.plain_encoders import PlainEncoder
 from prosar_models import ProSAR, fitting, network
-from prosar_models.encoders import CoSTEncoder
 from prosar_models.trainer import Trainer
 
 # Series, steps and channels of the training splits.
@@ -72,8 +71,6 @@ def paper_step(device: str, quick: bool) -> Iterator[Row]:
     # Dropout is off because the two would lay the same random numbers out differently.
     settings = {
         "encoder.dropout": 0,
-        "loss.anchors": CoSTEncoder.anchors,
-        "train.learning_rate": CoSTEncoder.learning_rate,
         "train.precision": "float32",
         "train.batch_size": 4 if quick else 32,
     }

@@ -1,8 +1,10 @@
 """A model on disk: one safetensors file with its record as JSON in the header."""
 
 import hashlib
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 import torch
 from pydantic import TypeAdapter
@@ -82,10 +84,22 @@ def read_state(path: StrPath) -> State:
         group, name = key.split("/")
         groups.setdefault(group, {})[name] = value
     scaling = groups.pop("scaling")
-    record = _RECORD.validate_json(header["record"])
+    record = json.loads(header["record"])
     if header["prosar_format"] == "1":
-        record.settings["patterns.features"] = 0
-    return State(record, Scaling(scaling["mean"].numpy(), scaling["spread"].numpy()), groups)
+        _migrate_format_1(record)
+    mean, spread = scaling["mean"].numpy(), scaling["spread"].numpy()
+    return State(_RECORD.validate_python(record), Scaling(mean, spread), groups)
+
+
+def _migrate_format_1(record: dict[str, Any]) -> None:
+    """It had no patterns, and its settings always named the anchors and the learning rate."""
+    settings = record["settings"]
+    settings["patterns.features"] = 0
+    record["plan"] |= {
+        "pattern_positions": (),
+        "anchors": settings["loss.anchors"],
+        "learning_rate": settings["train.learning_rate"],
+    }
 
 
 def _digest(record: str, tensors: Tensors) -> str:

@@ -123,7 +123,7 @@ class Network(nn.Module):
         view = torch.cat([stages.view, x[..., self.plan.channels :]], dim=2)
         lengths = found.lengths
         counts = self.encoder.token_counts(lengths)[:, None]
-        anchors = min(weights.anchors or self.encoder.anchors, x.shape[1])
+        anchors = min(self.plan.anchors, x.shape[1])
         anchor, neighbour, far = _pick_tokens(counts, anchors, generator)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat16):
             trunk = self.encoder.trunk(torch.cat([x, view]), lengths.repeat(2), generator)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from prosar_augment import prototype_shape
 from prosar_models.config import Config, Kind
@@ -17,10 +17,24 @@ _TOKENS = {"stream": 26, "collection": 40}
 _STREAM_BATCH = 64
 _BATCH_TOKENS = 1280
 _BATCH_RANGE = (32, 128)
+# With hundreds of channels the views cost more than the network, so the batch shrinks.
+_BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
 _PREDICT_WEIGHT = 10.0
 _PREDICTED_VALUES = 1024
-_LATENT_PROTOTYPES = {"compact": 32, "cost": 32, "ts2vec": 128}
 _PATTERN_POSITIONS, _POSITIONS_A_TAP = 512, 4
+
+
+class _Usual(NamedTuple):
+    latent_prototypes: int
+    anchors: int
+    learning_rate: float
+
+
+_USUAL = {
+    "compact": _Usual(32, 12, 3e-3),
+    "ts2vec": _Usual(128, 16, 5e-4),
+    "cost": _Usual(32, 3, 5e-5),  # reading one anchor takes 13 million multiplications
+}
 
 
 @dataclass(frozen=True)
@@ -34,12 +48,14 @@ class Plan:
     encoder: Literal["compact", "ts2vec", "cost"]
     stride: int
     batch_size: int
+    learning_rate: float
+    anchors: int
     latent_prototypes: int
     time_prototypes: int
     prototype_length: int
     predict_weight: float
     horizon: int
-    pattern_positions: tuple[int, ...] = ()
+    pattern_positions: tuple[int, ...]
 
 
 def make_plan(config: Config, *, series: int, time: int, channels: int, covariates: int) -> Plan:
@@ -60,6 +76,7 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
 
     low, high = _BATCH_RANGE
     batch = _STREAM_BATCH if stream else min(high, max(low, _BATCH_TOKENS * stride // window))
+    batch = min(batch, max(_SMALLEST_BATCH, _BATCH_VALUES // (window * channels)))
     instances = series * (time - window + 1) if stream or time > window else series
     count, length = prototype_shape(instances, window, channels)
 
@@ -68,6 +85,7 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
         predict = _PREDICT_WEIGHT if stream and encoder == "compact" else 0.0
     if predict and encoder != "compact":
         raise ValueError(f"loss.predict needs a causal encoder, and {encoder} sees the future")
+    usual = _USUAL[encoder]
     return Plan(
         kind=kind,
         channels=channels,
@@ -76,7 +94,9 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
         encoder=encoder,
         stride=stride if encoder == "compact" else 1,
         batch_size=min(config.train.batch_size or batch, instances),
-        latent_prototypes=min(config.prototypes.latent or _LATENT_PROTOTYPES[encoder], instances),
+        learning_rate=config.train.learning_rate or usual.learning_rate,
+        anchors=config.loss.anchors or usual.anchors,
+        latent_prototypes=min(config.prototypes.latent or usual.latent_prototypes, instances),
         time_prototypes=config.prototypes.time or count,
         prototype_length=min(config.prototypes.length or length, window),
         predict_weight=predict,

@@ -61,7 +61,6 @@ class Trainer:
         self.weights = dict(self.network.encoder.named_parameters(prefix="encoder"))
         average = state.tensors.get("average", self.weights)
         self.average = {k: average[k].detach().to(self.device, copy=True) for k in self.weights}
-        self.rate = self.config.train.learning_rate or self.network.encoder.learning_rate
         self.optimiser = torch.optim.AdamW(
             self.network.parameters(), weight_decay=self.config.train.weight_decay, fused=True
         )
@@ -100,7 +99,8 @@ class Trainer:
         found, stages = self.make_views(batch, generator)
         outcome: Outcome = self.losses_of(batch, stages, found, generator, bfloat16=self.bfloat16)
 
-        self.optimiser.param_groups[0]["lr"] = self.rate * min(1, self.step / _WARM_UP_STEPS)
+        warmth = min(1, self.step / _WARM_UP_STEPS)
+        self.optimiser.param_groups[0]["lr"] = self.plan.learning_rate * warmth
         self.optimiser.zero_grad()
         outcome.total.backward()
         self.optimiser.step()
@@ -196,7 +196,7 @@ class Trainer:
         if broken:
             raise FloatingPointError(
                 f"training diverged: {broken[0]} became NaN or infinite by step {self.step}; "
-                f"lower train.learning_rate (now {self.rate:g})"
+                f"lower train.learning_rate (now {self.plan.learning_rate:g})"
             )
 
     @torch.no_grad()

@@ -15,13 +15,10 @@ class Encoder(nn.Module):
 
     Token i stands at step i * stride. `reach` is the number of steps that a token sees, its own
     and earlier ones, or None if it also sees later ones. `memory` is for prediction to train.
-    `anchors` and `learning_rate` serve where the settings of those names are left to the encoder.
     """
 
     stride: int = 1
     reach: int | None = None
-    anchors: int = 12
-    learning_rate: float = 3e-3
     memory: nn.Conv1d | None
 
     def __init__(self, config: EncoderConfig) -> None:

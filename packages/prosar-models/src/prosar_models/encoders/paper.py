@@ -41,8 +41,6 @@ class TS2VecEncoder(Encoder):
     """Eleven residual blocks with dilations 1 to 1024 (Yue et al., 2022). Not causal."""
 
     masks_steps = True
-    anchors = 16
-    learning_rate = 5e-4
 
     def __init__(self, inputs: int, config: EncoderConfig) -> None:
         super().__init__(config)
@@ -74,8 +72,6 @@ class CoSTEncoder(TS2VecEncoder):
     """
 
     masks_steps = False
-    anchors = 3  # reading one token takes 13 million multiplications
-    learning_rate = 5e-5
     share: Tensor
 
     def __init__(self, inputs: int, config: EncoderConfig) -> None:
