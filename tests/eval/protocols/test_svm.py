@@ -20,6 +20,14 @@ def test_the_search_equals_grid_search(seed, flip):
     np.testing.assert_array_equal(ours.predict(x[120:]), peer.predict(x[120:]))
 
 
+def test_float32_features_far_from_zero_lose_no_precision():
+    x, y = blobs(300, 0)
+    x = (x + 1e4).astype(np.float32)
+    ours = svm.fit_svm(x[:120], y[:120])
+    peer = GridSearchCV(SVC(), {"C": svm.PENALTIES}, cv=5).fit(x[:120].astype(float), y[:120])
+    np.testing.assert_array_equal(ours.predict(x[120:]), peer.predict(x[120:]))
+
+
 @pytest.mark.parametrize(("count", "classes"), [(49, 2), (60, 13)])
 def test_few_series_take_a_hard_margin_without_a_search(count, classes):
     x, y = blobs(count, 0)[0], np.arange(count) % classes

@@ -36,7 +36,7 @@ def stratified_folds(codes: Array, count: int) -> list[tuple[Array, Array]]:
 
 def _gamma(features: Array) -> float:
     """What scikit-learn calls "scale"."""
-    variance = float(features.var())
+    variance = float(features.var(dtype=np.float64))
     return 1 / (features.shape[1] * variance) if variance else 1.0
 
 
@@ -50,7 +50,16 @@ def _rbf_block(distances: Array, rows: Array, columns: Array, gamma: float) -> A
     """A few rows at a time, so that each is cut out and transformed while it is in the cache."""
     kernel = np.empty((len(rows), len(columns)))
     for part in chunks(len(rows), 16 * len(distances)):
-        _rbf(distances[rows[part]].take(columns, axis=1, out=kernel[part], mode="clip"), gamma)
+        kernel[part] = _rbf(distances[rows[part]].take(columns, axis=1), gamma)
+    return kernel
+
+
+def _rbf_square(x: Array, gamma: float) -> Array:
+    """The float64 kernel that libsvm takes, from one triangle of products in the type of `x`."""
+    kernel = np.empty((len(x), len(x)))
+    for part in chunks(len(x), len(x) // 8):
+        block = _rbf(squared_distances(x[part], x[: part.stop]), gamma)
+        kernel[part, : part.stop], kernel[: part.stop, part] = block, block.T
     return kernel
 
 
@@ -105,7 +114,8 @@ class SupportVectorProbe:
 
     Attributes
     ----------
-    vectors : (support vectors, D)
+    centre : (D,)
+    vectors : (support vectors, D), less the centre
     weights : (support vectors, pairs), positive for the second class of the pair
     intercepts : (pairs,)
     pairs : (pairs, 2), class numbers
@@ -113,6 +123,7 @@ class SupportVectorProbe:
 
     penalty: float
     gamma: float
+    centre: Array
     vectors: Array
     weights: csc_array
     intercepts: Array
@@ -121,7 +132,7 @@ class SupportVectorProbe:
     def predict(self, features: Array) -> Array:
         predicted = []
         for part in chunks(len(features), len(self.vectors) // 4):
-            distances = squared_distances(features[part].astype(np.float64), self.vectors)
+            distances = squared_distances(features[part] - self.centre, self.vectors)
             margins = _rbf(distances, self.gamma) @ self.weights + self.intercepts
             votes = np.where(margins >= 0, self.pairs[:, 1], self.pairs[:, 0])
             predicted.append(mode(votes, axis=1).mode)  # a tie goes to the first, as in libsvm
@@ -136,7 +147,7 @@ def _fit_pairs(
     if len(rows) > _MAX_KERNEL_SERIES:
         machine = _fit(x, y, penalty, kernel="rbf", gamma=gamma, cache_size=2000)
     else:
-        machine = _fit(_rbf(squared_distances(x, x), gamma), y, penalty, kernel="precomputed")
+        machine = _fit(_rbf_square(x, gamma), y, penalty, kernel="precomputed")
     members = np.split(np.arange(len(machine.support_)), np.cumsum(machine.n_support_)[:-1])
     sign = 1 if len(members) == 2 else -1  # scikit-learn turns the sign for two classes
     dual, support = sign * machine.dual_coef_, rows[machine.support_]
@@ -151,20 +162,24 @@ def _fit_pairs(
 
 def fit_svm(features: Array, codes: Array) -> SupportVectorProbe:
     """Fit the probe to (series, D) features and class numbers."""
-    features = features.astype(np.float64)
+    # libsvm keeps its kernel in float32, so centred features need no more precision than that.
+    centre = features.mean(axis=0, dtype=np.float64).astype(np.result_type(features, np.float32))
+    centred = features - centre
     classes, gamma, penalty = np.unique(codes), _gamma(features), np.inf
     if len(codes) >= _MIN_SERIES and len(codes) // len(classes) >= _MIN_PER_CLASS:
         sample = stratified(codes, _MAX_SEARCH_SERIES)
-        searched = features[sample]
-        penalty = _search(squared_distances(searched, searched), searched, codes[sample])
+        searched = centred[sample]
+        penalty = _search(squared_distances(searched, searched), features[sample], codes[sample])
 
     pairs = np.array(list(combinations(classes, 2)))
     # libsvm computes a kernel many times slower than BLAS. Where the whole one would not fit in
     # memory, each pair's may.
     groups = [classes] if len(codes) <= _MAX_KERNEL_SERIES else list(pairs)
     rows = (np.flatnonzero(np.isin(codes, group)) for group in groups)
-    fitted = (pair for some in rows for pair in _fit_pairs(features, codes, some, penalty, gamma))
+    fitted = (pair for some in rows for pair in _fit_pairs(centred, codes, some, penalty, gamma))
     support, weights, intercepts = zip(*fitted, strict=True)
     used, position = np.unique(np.concatenate(support), return_inverse=True)
     matrix = csc_array((np.concatenate(weights), position, np.cumsum([0, *map(len, support)])))
-    return SupportVectorProbe(penalty, gamma, features[used], matrix, np.array(intercepts), pairs)
+    return SupportVectorProbe(
+        penalty, gamma, centre, centred[used], matrix, np.array(intercepts), pairs
+    )
