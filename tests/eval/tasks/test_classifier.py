@@ -111,6 +111,29 @@ def test_the_encoders_own_distance_is_used(waves, encoder):
     assert Classifier(model).fit(x, y).score(*waves(seed=1, noise=0.1)) == 1
 
 
+def test_the_left_out_loss_equals_that_of_a_loop_of_fits():
+    x, codes = np.random.default_rng(0).normal(size=(13, 4)), np.r_[np.arange(12) % 2, 2]
+    peer, targets = KernelRidge(alpha=kernel_ridge._USUAL_PENALTY, kernel="rbf"), np.eye(3)[codes]
+    scores = [
+        peer.fit(np.delete(x, i, 0), np.delete(targets, i, 0)).predict(x[[i]])[0] for i in range(12)
+    ]
+    expected, _ = kernel_ridge._calibrate(np.array(scores), codes[:12])
+    assert kernel_ridge.left_out_loss(rbf_kernel(x), codes) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("telling", "count", "low", "high"), [(0, 30, 0, 0.05), (1, 30, 0.2, 2), (1, 1, 0.09, 0.11)]
+)
+def test_the_labels_weigh_the_distance_against_the_vectors(telling, count, low, high):
+    x, y = blobs((count,) * 3, 0)
+    views = np.random.default_rng(1).normal(size=(len(x), 2, 8))
+    views[:, telling] = x[:, 0, :8]
+    encoder = as_they_are()
+    encoder.distance = lambda a, b: cdist(a[:, 1], b[:, 1])
+    of_vectors, of_distance = Classifier(encoder).fit(views, y).head_.shares
+    assert low < of_distance / of_vectors < high
+
+
 @pytest.mark.parametrize(
     "classes", [["b", "=a", "c"], [7, -1, 3], [0.5, 1.5, 2], np.array(["x", 2, 1], dtype=object)]
 )
@@ -129,7 +152,7 @@ def test_a_file_of_format_1_weighs_its_kernels_equally(waves, encoder, tmp_path,
     (x, y), path = waves(), tmp_path / "classifier.npz"
     model = encoder().fit(x)
     model.distance = lambda a, b: cdist(a[..., 0], b[..., 0])
-    monkeypatch.setattr(head, "_SHARES", (1, 1))
+    monkeypatch.setattr(head, "_RATIOS", (1,))
     fitted = Classifier(model).fit(x, y)
     fitted.save(path)
     stored = {name: value for name, value in np.load(path).items() if name != "shares"}

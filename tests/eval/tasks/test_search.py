@@ -35,6 +35,15 @@ def test_encoder_input_matches_names_and_appends_the_calendar(plant, encoder):
         encoder_input(model, table[["heat"]])
 
 
+def test_vectors_that_the_encoder_has_weighted_keep_their_weights(waves, encoder):
+    x, query = waves()[0], waves(1, seed=1)[0]
+    model = encoder().fit(x)
+    model.standardised_ = True
+    apart = cdist(model.transform(query), model.transform(x))[0] / np.sqrt(2 * model.features)
+    found = [hit.distance for hit in search(model, x, query, top=4)]
+    assert found == pytest.approx(np.sort(apart)[:4], rel=1e-4)
+
+
 def test_whole_series_are_ranked_by_standardised_embedding(waves, encoder):
     x, queries = waves()[0], waves(2, seed=1)[0]
     model = encoder().fit(x)

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
-from prosar_eval.tasks.arrays import Array, any_value
+from prosar_eval.tasks.arrays import Array, Scaling, any_value
 
 CONTEXT = 200
 """The rows before a step that its causal embedding may see."""
@@ -25,7 +25,7 @@ class Encoder(Protocol):
     The tasks also honour these optional attributes: ``feature_names_in_`` (channels are matched
     by name), ``covariates`` (if not 0, the seven calendar inputs are appended to the channels),
     ``window_`` (the steps in one training instance), ``distance(x, y)`` (a second kernel for
-    the classifier) and ``standardised_`` (if true, the classifier keeps the features' scales).
+    the classifier) and ``standardised_`` (if true, the vectors' scales are kept).
     """
 
     def transform(self, x: Any, /) -> Any:
@@ -103,6 +103,14 @@ def embed_series(encoder: Encoder, x: Array) -> Array:
     return _checked(encoder.transform(x), x.shape[:1], "transform")
 
 
+def vector_scaling(encoder: object, vectors: Array) -> Scaling:
+    """Standardises `vectors` (series, D), or only centres them if the encoder has weighted them."""
+    scaling = Scaling.of(vectors)
+    if getattr(encoder, "standardised_", False):
+        return Scaling(scaling.mean, np.ones_like(scaling.spread))
+    return scaling
+
+
 def _checked(output: Any, leading: tuple[int, ...], method: str) -> Array:
     embedding = np.asarray(output)
     if embedding.shape[:-1] != leading:
@@ -127,6 +135,7 @@ class FixedCalendar:
     def __init__(self, encoder: Encoder, dataset: Dataset, *, keep_week: bool) -> None:
         self._encoder = encoder
         self._fixed = np.empty(0)
+        self.standardised_ = getattr(encoder, "standardised_", False)
         self.covariates = getattr(encoder, "covariates", 0) if keep_week else 0
         if getattr(encoder, "covariates", 0):
             longest = dataset.take([dataset.lengths.argmax()])

@@ -15,6 +15,7 @@ from prosar_eval.tasks.encoders import (
     embed_series,
     encoder_channels,
     like_fitted,
+    vector_scaling,
 )
 from prosar_eval.tasks.windowing import cut_windows, window_starts
 
@@ -98,7 +99,7 @@ class _Index:
         self._model, self._dataset, self._length, self._stride = model, dataset, length, stride
         self._series, self._start = window_starts(dataset, length, stride)
         vectors = self._embed(self._series, self._start)
-        self._scaling = Scaling.of(vectors)
+        self._scaling = vector_scaling(model, vectors)
         self._vectors = self._scaling.apply(vectors)
 
     def nearest(self, vector: Array, count: int) -> tuple[Array, Array, Array]:

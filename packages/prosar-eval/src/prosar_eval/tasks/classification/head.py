@@ -14,13 +14,14 @@ from prosar_eval.tasks.arrays import (
     stratified,
     subsample,
 )
-from prosar_eval.tasks.classification.kernel_ridge import fit_ridge
+from prosar_eval.tasks.classification.kernel_ridge import fit_ridge, left_out_loss, surprise
 from prosar_eval.tasks.classification.self_training import self_trained_weights
-from prosar_eval.tasks.encoders import Encoder, embed_series, encoder_input
+from prosar_eval.tasks.encoders import Encoder, embed_series, encoder_input, vector_scaling
 
 MAX_LANDMARKS = 1024
-# For vectors and for the encoder's own distance: each kernel's weight, and its width in medians.
-_SHARES, _WIDTHS = (10.0, 1.0), (4.0, 0.5)
+_WIDTHS = (4.0, 0.5)  # in medians, for vectors and for the encoder's own distance
+# The weight of the second kernel beside the first.
+_RATIOS, _USUAL_RATIO = (0.03, 0.1, 0.3, 1.0), 0.1
 
 
 @dataclass(frozen=True)
@@ -74,16 +75,15 @@ class KernelHead:
     ) -> Self:
         """Series that are `unlabelled` take any places that `known` leaves among the landmarks."""
         chosen = stratified(codes, MAX_LANDMARKS)
-        landmarks, rows = known[chosen], known
-        if len(helpers := helpful(len(known), len(unlabelled))):
-            landmarks = rows = known + unlabelled[helpers]
-        scaling = Scaling.of(rows.vectors)
-        if getattr(encoder, "standardised_", False):
-            scaling = Scaling(scaling.mean, np.ones_like(scaling.spread))
+        helpers = helpful(len(known), len(unlabelled))
+        rows = known + unlabelled[helpers] if len(helpers) else known
+        places = np.r_[chosen, len(known) : len(rows)]
+        landmarks = rows[places]
+        scaling = vector_scaling(encoder, rows.vectors)
         distances = _distances(encoder, rows, landmarks, scaling)
-        square = slice(None) if len(helpers) else chosen
-        widths = np.array([_median(kind[square]) for kind in distances]) * _WIDTHS[: len(distances)]
-        shares = np.array(_SHARES[: len(distances)]) / sum(_SHARES[: len(distances)])
+        widths = np.array([_median(kind[places]) for kind in distances]) * _WIDTHS[: len(distances)]
+        labelled = [kind[chosen, : len(chosen)] for kind in distances]
+        shares = _best_shares(labelled, widths, codes[chosen])
         kernel = _kernel(distances, widths, shares)
         fit = fit_ridge(kernel[: len(known), : len(chosen)], chosen, codes, classes)
         weights = (
@@ -115,6 +115,21 @@ def _distances(encoder: Encoder, x: Embedded, landmarks: Embedded, scaling: Scal
     if hasattr(encoder, "distance"):
         kinds.append(np.square(encoder.distance(x.series, landmarks.series), dtype=np.float64))
     return kinds
+
+
+def _best_shares(distances: list[Array], widths: Array, codes: Array) -> Array:
+    """Let the labels say how much the encoder's own distance counts beside the vectors."""
+    if len(distances) == 1:
+        return np.ones(1)
+
+    def shares(ratio: float) -> Array:
+        return np.array([1 / (1 + ratio), ratio / (1 + ratio)])
+
+    def loss(ratio: float) -> float:
+        kernel = _kernel(distances, widths, shares(ratio))
+        return left_out_loss(kernel, codes) + surprise(ratio, _USUAL_RATIO)
+
+    return shares(min(_RATIOS, key=loss))
 
 
 def _median(distances: Array) -> float:

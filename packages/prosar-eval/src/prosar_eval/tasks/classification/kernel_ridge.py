@@ -51,9 +51,7 @@ def fit_ridge(kernel: Array, landmarks: Array, codes: Array, classes: int) -> Fi
     targets = np.eye(classes)[codes]
     loadings = axes.T @ (features.T @ targets)
 
-    # The only member of a class cannot be recognised once it is left out.
-    judges = np.flatnonzero(np.bincount(codes)[codes] > 1)
-    judges = judges[subsample(len(judges), _MAX_JUDGES)]
+    judges = _judges(codes)
     rotated = features[judges] @ axes
     squared = rotated**2
     candidates = []
@@ -63,12 +61,28 @@ def fit_ridge(kernel: Array, landmarks: Array, codes: Array, classes: int) -> Fi
         fitted = rotated @ (gain[:, None] * loadings)
         left_out = (fitted - leverage * targets[judges]) / (1 - leverage)
         loss, sharpness = _calibrate(left_out, codes[judges])
-        candidates.append((loss + _surprise(penalty, _USUAL_PENALTY) / 10, penalty, sharpness))
+        candidates.append((loss + surprise(penalty, _USUAL_PENALTY) / 10, penalty, sharpness))
     _, penalty, sharpness = min(candidates)
     inverse = (axes / (variances + penalty)) @ axes.T
     plain, refit = inverse @ (features.T @ targets), _fit_margins(features, inverse, targets)
     sharpness *= restraint(features @ refit, features @ plain)
     return Fit(whiten @ refit, penalty, sharpness)
+
+
+def left_out_loss(square: Array, codes: Array) -> float:
+    """How badly the kernel `square` (series, series) predicts each label from the others."""
+    spectrum, vectors = np.linalg.eigh((square + square.T) / 2)
+    inverse = (vectors / (spectrum.clip(0) + _USUAL_PENALTY)) @ vectors.T
+    targets, judges = np.eye(codes.max() + 1)[codes], _judges(codes)
+    left_out = targets - inverse @ targets / np.diag(inverse)[:, None]
+    return _calibrate(left_out[judges], codes[judges])[0]
+
+
+def _judges(codes: Array) -> Array:
+    """The series to leave out. The only member of a class could not then be recognised."""
+    judges = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    chosen: Array = judges[subsample(len(judges), _MAX_JUDGES)]
+    return chosen
 
 
 def restraint(scores: Array, calibrated: Array) -> float:
@@ -91,7 +105,8 @@ def _fit_margins(features: Array, inverse: Array, targets: Array) -> Array:
     return weights
 
 
-def _surprise(value: float, usual: float) -> float:
+def surprise(value: float, usual: float) -> float:
+    """The log-loss that a choice must save to be preferred to the usual one."""
     return _PRIOR_STRENGTH * float(np.log(value / usual)) ** 2 / 2
 
 
@@ -100,7 +115,7 @@ def _calibrate(scores: Array, codes: Array) -> tuple[float, float]:
     rows = np.arange(len(codes))
     return min(
         (
-            _surprise(sharpness, _USUAL_SHARPNESS)
+            surprise(sharpness, _USUAL_SHARPNESS)
             - float(log_softmax(sharpness * scores, axis=1)[rows, codes].sum()),
             float(sharpness),
         )
