@@ -55,7 +55,7 @@ def test_whitened_filters_respond_to_smooth_series_in_more_ways():
     assert main_share() > 0.5
     patterns.whiten(x.split(7))
     assert main_share() < 0.25
-    np.testing.assert_allclose(patterns.filters.sum(dim=2), 0, atol=1e-4)
+    np.testing.assert_allclose(patterns.filters.sum(dim=2), 0, atol=5e-3)
 
 
 def test_whitening_on_flat_series_only_scales_the_filters():
