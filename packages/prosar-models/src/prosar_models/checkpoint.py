@@ -92,11 +92,12 @@ def read_state(path: StrPath) -> State:
 
 
 def _migrate_format_1(record: dict[str, Any]) -> None:
-    """It had no patterns, and its settings always named the anchors and the learning rate."""
+    """It had no patterns, and its settings always named what is now left to the plan."""
     settings = record["settings"]
     settings["patterns.features"] = 0
     record["plan"] |= {
         "pattern_positions": (),
+        "auto_steps": settings["train.steps"],
         "anchors": settings["loss.anchors"],
         "learning_rate": settings["train.learning_rate"],
     }

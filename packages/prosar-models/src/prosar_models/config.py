@@ -72,7 +72,7 @@ class LossConfig:
 class TrainConfig:
     """The optimiser and the length of training."""
 
-    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 300
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] | None = 300
     batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
     learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4

@@ -47,11 +47,10 @@ def continued(stored: State, wanted: Record) -> State:
     for key in now:
         if key != "train.steps" and before[key] != now[key]:
             raise ValueError(f"cannot resume: {key} was {before[key]!r} and is now {now[key]!r}")
-    if now["train.steps"] < record.step:
-        raise ValueError(f"cannot resume to step {now['train.steps']}: {record.step} are done")
-    return replace(
-        stored, record=replace(record, parameters=wanted.parameters, settings=wanted.settings)
-    )
+    record = replace(record, parameters=wanted.parameters, settings=wanted.settings)
+    if record.steps < record.step:
+        raise ValueError(f"cannot resume to step {record.steps}: {record.step} are done")
+    return replace(stored, record=record)
 
 
 def train(trainer: Trainer, callbacks: Iterable[Callback], checkpoint: StrPath | None) -> State:

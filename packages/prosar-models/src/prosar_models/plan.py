@@ -19,6 +19,7 @@ _BATCH_TOKENS = 1280
 _BATCH_RANGE = (32, 128)
 # With hundreds of channels the views cost more than the network, so the batch shrinks.
 _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
+_EPOCHS, _MOST_STEPS = 50, 200
 _PREDICT_WEIGHT = 10.0
 _PREDICTED_VALUES = 1024
 _PATTERN_POSITIONS, _POSITIONS_A_TAP = 512, 4
@@ -48,6 +49,7 @@ class Plan:
     encoder: Literal["compact", "ts2vec", "cost"]
     stride: int
     batch_size: int
+    auto_steps: int
     learning_rate: float
     anchors: int
     latent_prototypes: int
@@ -78,6 +80,7 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
     batch = _STREAM_BATCH if stream else min(high, max(low, _BATCH_TOKENS * stride // window))
     batch = min(batch, max(_SMALLEST_BATCH, _BATCH_VALUES // (window * channels)))
     instances = series * (time - window + 1) if stream or time > window else series
+    batch = min(config.train.batch_size or batch, instances)
     count, length = prototype_shape(instances, window, channels)
 
     predict = config.loss.predict
@@ -93,7 +96,8 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
         window=window,
         encoder=encoder,
         stride=stride if encoder == "compact" else 1,
-        batch_size=min(config.train.batch_size or batch, instances),
+        batch_size=batch,
+        auto_steps=min(_MOST_STEPS, math.ceil(_EPOCHS * instances / batch)),
         learning_rate=config.train.learning_rate or usual.learning_rate,
         anchors=config.loss.anchors or usual.anchors,
         latent_prototypes=min(config.prototypes.latent or usual.latent_prototypes, instances),

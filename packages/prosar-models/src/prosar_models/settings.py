@@ -29,7 +29,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "loss.predict": 0.0,
         "loss.temperature": 0.1,
         "loss.projection": 0,
-        "train.steps": 200,
+        "train.steps": None,
         "train.batch_size": 32,
         "train.patience": 2,
     },
@@ -69,7 +69,7 @@ def check_settings(preset: str, settings: Mapping[str, Any] | None = None) -> Co
             hint = f"did you mean {close[0]}?" if close else "docs/settings.md lists them all"
             raise ValueError(f"unknown setting {key!r}: {hint}")
         group, name = key.split(".")
-        by_rule = known[key] is None and value in ("auto", "none")
+        by_rule = (known[key] is None or key == "train.steps") and value in ("auto", "none")
         groups.setdefault(group, {})[name] = None if by_rule else value
     try:
         return _CONFIG.validate_python(groups)

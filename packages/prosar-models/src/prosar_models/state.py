@@ -53,6 +53,12 @@ class Record:
     def config(self) -> Config:
         return check_settings("default", self.settings)
 
+    @property
+    def steps(self) -> int:
+        """The most steps that training takes."""
+        steps: int | None = self.settings["train.steps"]
+        return self.plan.auto_steps if steps is None else steps
+
 
 @dataclass(frozen=True)
 class State:

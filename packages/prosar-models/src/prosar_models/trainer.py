@@ -75,9 +75,7 @@ class Trainer:
     def run(self) -> Iterator[Progress]:
         """Train to the end, pausing with a report every few steps."""
         while not self.finished:
-            count = min(
-                _REPORT_EVERY - self.step % _REPORT_EVERY, self.config.train.steps - self.step
-            )
+            count = min(_REPORT_EVERY - self.step % _REPORT_EVERY, self.record.steps - self.step)
             outcomes = [self.take_step() for _ in range(count)]
             self.history.append(self._report(outcomes))
             if self.step <= _REPORT_EVERY:
@@ -88,8 +86,8 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
-        train = self.config.train
-        return self.step >= train.steps or self._validations_since_best() >= train.patience
+        stalled = self._validations_since_best() >= self.config.train.patience
+        return stalled or self.step >= self.record.steps
 
     def take_step(self) -> Outcome:
         """One pass through Algorithm 1. Nothing in it waits for the device."""
@@ -179,7 +177,7 @@ class Trainer:
         bank = self.network.bank
         return Progress(
             step=self.step,
-            steps=self.config.train.steps,
+            steps=self.record.steps,
             losses=means,
             latent_in_use=int(bank.latent_usage.in_use()),
             latent_total=len(bank.latent),
