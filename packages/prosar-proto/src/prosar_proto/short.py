@@ -1,0 +1,220 @@
+"""Short prototypes: the shapes that each channel's windows take, at several lengths."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+ROUNDS = 3
+TAPS = 32
+FLOOR = 0.01
+_WINDOWS_A_PROTOTYPE = 16
+_CELLS_AT_ONCE = 1 << 19  # distances that stay in the processor's cache
+_TINY = 1e-12
+
+
+class ShortPrototypes(nn.Module):
+    """For each channel, `count` prototypes of its windows of `length` steps.
+
+    Inputs are (series, time, channels), scaled to a spread near 1, with NaN where a value is
+    missing. Window ``i`` starts at step ``i * stride - length // 2``, so it is centred on step
+    ``i * stride``, and there are ``ceil(time / stride)`` of them.
+
+    Parameters
+    ----------
+    taps : int
+        A longer window is averaged down to this many points; `length` is rounded down to fit.
+    standardise : bool
+        Whether a window loses its level and spread, so that only its shape counts.
+    floor : float
+        Added in quadrature to a window's spread, so that a flat one does not become noise.
+
+    Attributes
+    ----------
+    prototypes : (channels, count, taps)
+    """
+
+    prototypes: Tensor
+
+    def __init__(
+        self,
+        length: int,
+        channels: int,
+        *,
+        count: int,
+        taps: int = TAPS,
+        standardise: bool = True,
+        floor: float = FLOOR,
+    ) -> None:
+        super().__init__()
+        if min(length, channels, count, taps) < 1:
+            raise ValueError("the length, channels, count and taps must each be at least 1")
+        self.taps = min(taps, length)
+        self.spacing = length // self.taps
+        self.length = self.taps * self.spacing
+        self.standardise, self.floor = standardise, floor
+        self.register_buffer("prototypes", torch.zeros(channels, count, self.taps))
+
+    @torch.no_grad()
+    def fit(self, x: Tensor, *, rounds: int = ROUNDS, seed: int = 0) -> Self:
+        """Cut prototypes from random windows of `x`, then refine them by `rounds` of k-means.
+
+        With ``rounds=0`` they stay as they were cut: the control. A channel uses only its most
+        complete windows, and prototypes repeat if those are too few.
+        """
+        count = self.prototypes.shape[1]
+        seen = x.isfinite().any(dim=2)
+        ends = functional.pad(seen, self._margins).unfold(1, self.length, 1)
+        inside = ends[..., 0] & ends[..., -1]
+        places = (inside if inside.any() else seen).nonzero()
+        if not len(places):
+            raise ValueError("prototypes need data, and every value is missing")
+        order = torch.randperm(len(places), generator=torch.Generator().manual_seed(seed))
+        series, step = places[order[: _WINDOWS_A_PROTOTYPE * count].to(x.device)].T
+        points, observed = self._prepared(
+            *(part.transpose(0, 1)[:, series, step] for part in self._unfolded(x, 1))
+        )
+        usable = observed >= observed.amax(dim=1, keepdim=True) - 1e-6
+        self.prototypes.copy_(refined_prototypes(points, count, rounds=rounds, usable=usable))
+        return self
+
+    def windows(self, x: Tensor, *, stride: int = 1) -> tuple[Tensor, Tensor]:
+        """Cut `x` into windows as the prototypes see them. Missing points take the window's mean.
+
+        Returns
+        -------
+        points : (series, channels, windows, taps)
+        observed : (series, channels, windows)
+            The share of the window's steps that have a value; it falls to a half at the ends.
+        """
+        return self._prepared(*self._unfolded(x, stride))
+
+    def correlations(self, x: Tensor, *, stride: int = 1) -> tuple[Tensor, Tensor]:
+        """Correlate every window with its channel's prototypes; a flat window gives 0.
+
+        Returns
+        -------
+        correlations : (series, channels, windows, count)
+        observed : (series, channels, windows)
+        """
+        points, observed = self.windows(x, stride=stride)
+        if not self.standardise:
+            points = standardised(points, self.floor)
+        shapes = standardised(self.prototypes, self.floor) / self.taps
+        return points @ shapes.transpose(1, 2), observed
+
+    @torch.no_grad()
+    def nearest(self, x: Tensor, *, stride: int = 1, groups: int = 1) -> tuple[Tensor, Tensor]:
+        """The root mean square distance from every window to its nearest prototype.
+
+        The prototypes are taken as `groups` equal runs, each of which gives its own nearest.
+
+        Returns
+        -------
+        distances : (series, channels, windows, groups)
+        observed : (series, channels, windows)
+        """
+        points, observed = self.windows(x, stride=stride)
+        rows = points.transpose(0, 1).flatten(1, 2)
+        least = rows.new_empty(*rows.shape[:2], groups)
+        for place, gaps in _gaps(rows, self.prototypes):
+            least[place] = gaps.unflatten(2, (groups, -1)).amin(dim=3)
+        squares = (least + rows.square().sum(dim=2, keepdim=True)).clamp(min=0) / self.taps
+        return squares.sqrt().unflatten(1, (len(x), -1)).transpose(0, 1), observed
+
+    @property
+    def _margins(self) -> tuple[int, int]:
+        return self.length // 2, (self.length - 1) // 2
+
+    def _unfolded(self, x: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+        """Each point's sum and count, as views: (series, channels, windows, taps)."""
+        lines = x.transpose(1, 2)
+        known = lines.isfinite()
+        step = math.gcd(stride, self.spacing)
+        apart = self.spacing // step
+
+        def unfolded(values: Tensor) -> Tensor:
+            padded = functional.pad(values, self._margins)
+            means = (
+                functional.avg_pool1d(padded, self.spacing, step) if self.spacing > 1 else padded
+            )
+            return means.unfold(2, (self.taps - 1) * apart + 1, stride // step)[..., ::apart]
+
+        return unfolded(torch.where(known, lines, 0.0)), unfolded(known.to(x.dtype))
+
+    def _prepared(self, sums: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+        observed = counts.mean(dim=-1, keepdim=True)
+        level = sums.mean(dim=-1, keepdim=True) / observed.clamp(min=_TINY)
+        points = torch.where(counts > 0, sums / counts.clamp(min=_TINY), level)
+        return standardised(points, self.floor) if self.standardise else points, observed[..., 0]
+
+
+class ShortBank(nn.ModuleList):
+    """`ShortPrototypes` at each of `lengths`, which share the other arguments."""
+
+    def __init__(
+        self, lengths: Iterable[int], channels: int, *, count: int, taps: int = TAPS
+    ) -> None:
+        super().__init__(
+            ShortPrototypes(length, channels, count=count, taps=taps) for length in lengths
+        )
+
+    def __iter__(self) -> Iterator[ShortPrototypes]:
+        return (scale for scale in super().__iter__() if isinstance(scale, ShortPrototypes))
+
+    def fit(self, x: Tensor, *, rounds: int = ROUNDS, seed: int = 0) -> Self:
+        """Fit every length to `x` (series, time, channels); see `ShortPrototypes.fit`."""
+        for offset, scale in enumerate(self):
+            scale.fit(x, rounds=rounds, seed=seed + offset)
+        return self
+
+
+def doubling_lengths(shortest: int, longest: int) -> list[int]:
+    """`shortest`, twice that, and so on up to `longest`; never none."""
+    return [shortest << power for power in range(max(1, (longest // shortest).bit_length()))]
+
+
+def refined_prototypes(
+    points: Tensor, count: int, *, rounds: int = ROUNDS, usable: Tensor | None = None
+) -> Tensor:
+    """K-means on each group of `points` (groups, windows, taps): (groups, count, taps).
+
+    It starts from the first `count` windows that are `usable` (groups, windows), so give them in
+    a random order. They repeat if there are too few.
+    """
+    if usable is None:
+        usable = torch.ones_like(points[..., 0], dtype=torch.bool)
+    turn = torch.arange(count, device=points.device) % usable.sum(dim=1, keepdim=True)
+    seeds = (~usable).byte().argsort(dim=1, stable=True).gather(1, turn)
+    centres = points.take_along_dim(seeds[..., None], dim=1)
+    weights = usable[..., None].to(points.dtype)
+    owner = torch.empty_like(weights, dtype=torch.long)
+    for _ in range(rounds):
+        for place, gaps in _gaps(points, centres):
+            owner[place] = gaps.min(dim=2, keepdim=True).indices
+        sizes = torch.zeros_like(centres[..., :1]).scatter_add_(1, owner, weights)
+        sums = torch.zeros_like(centres).scatter_add_(1, owner.expand_as(points), points * weights)
+        centres = torch.where(sizes > 0, sums / sizes.clamp(min=1), centres)
+    return centres
+
+
+def standardised(points: Tensor, floor: float = FLOOR) -> Tensor:
+    """Give the last axis mean 0 and mean square 1, or less if its spread nears `floor`."""
+    centred = points - points.mean(dim=-1, keepdim=True)
+    return centred * (centred.square().mean(dim=-1, keepdim=True) + floor**2 + _TINY).rsqrt()
+
+
+def _gaps(points: Tensor, centres: Tensor) -> Iterator[tuple[tuple[slice, slice], Tensor]]:
+    """Squared distances less the points' own squares, (channels, points, centres), in pieces."""
+    # A column of ones lets one product add the centres' squares too.
+    left = functional.pad(points, (0, 1), value=1.0)
+    right = torch.cat([-2 * centres, centres.square().sum(dim=2, keepdim=True)], dim=2).mT
+    rows = max(1, _CELLS_AT_ONCE // centres.shape[1])
+    channels = max(1, rows // points.shape[1])
+    for channel in range(0, len(points), channels):
+        for row in range(0, points.shape[1], rows):
+            place = slice(channel, channel + channels), slice(row, row + rows)
+            yield place, left[place] @ right[place[0]]
