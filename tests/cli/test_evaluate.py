@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prosar_cli.problems import Problem
-from prosar_cli.recipes import DataSpec
 from prosar_cli.runs import Run
+from prosar_cli.runs.configuration import DataSpec
+from prosar_cli.runs.prepared import PreparedDataset
 from prosar_cli.sweeps import find_sweep
 from prosar_eval import evaluate_classification, load, published
 
@@ -44,7 +44,7 @@ def test_forecasting_never_reuses_a_run_that_saw_the_test_rows(prosar, ok, own_f
     assert run.holdout == "test"
     assert run.folder != Path("runs/plant")
     assert len(run.results()) == len(scores)
-    problem = Problem(DataSpec.parse("plant.csv", {}), holdout="test")
+    problem = PreparedDataset(DataSpec("plant.csv"), load("plant.csv"), holdout="test")
     np.testing.assert_allclose(problem.inputs.train[0], values[:360], rtol=1e-6)
 
 
@@ -73,7 +73,14 @@ def test_eval_reuses_only_a_matching_run(prosar, ok, named_data):
 def test_one_labelled_file_holds_its_test_series_out_of_pretraining(ok, own_files):
     assert "30%" in ok("eval", "gestures.csv", *QUICK, "--json", "scores.json")
     assert rows().set_index("method").value["1nn-dtw"] == 1
-    assert len(Problem(DataSpec.parse("gestures.csv", {}), holdout="test").inputs.train) == 16
+    assert (
+        len(
+            PreparedDataset(
+                DataSpec("gestures.csv"), load("gestures.csv"), holdout="test"
+            ).inputs.train
+        )
+        == 16
+    )
 
 
 def test_a_suite_lists_the_missing_survives_a_failure_and_resumes(prosar, named_data):

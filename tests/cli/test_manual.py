@@ -33,7 +33,7 @@ def test_the_reference_names_every_option():
     commands = get_command(app).commands
     options = {
         option
-        for name in COMMANDS.keys() - {"report"}
+        for name in set(COMMANDS) - {"report"}
         for parameter in commands[name].params
         for option in parameter.opts
         if option.startswith("--")

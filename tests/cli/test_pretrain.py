@@ -28,7 +28,7 @@ def test_a_run_records_what_made_it(ok, own_files):
     run = Run.open()
     assert (run.folder, run.finished, run.holdout) == (Path("runs/plant"), True, "backtest")
     assert (run.columns, run.frequency) == (["flow", "drift"], "h")
-    assert run.recipe.settings == {"loss.inter": 0.4, "loss.intra": 0.3}
+    assert run.training.settings == {"loss.inter": 0.4, "loss.intra": 0.3}
     model = run.model()
     assert (model.config_.loss.intra, model.config_.loss.inter) == (0.3, 0.4)
     assert (model.random_state, model.steps_done_, model.covariates) == (7, 2, 0)

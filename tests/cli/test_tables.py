@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from prosar_cli.pages import BEGIN, END
-from prosar_cli.recipes import Recipe
-from prosar_cli.records import Record
+from prosar_cli.experiments.pages import BEGIN, END
+from prosar_cli.experiments.records import Record
+from prosar_cli.runs.configuration import TrainingConfig
 from prosar_eval import NINE, Result
 
 
@@ -16,7 +16,7 @@ def store(name, method, scores, *, preset="default", **fields):
         for dataset, values in scores.items()
         for seed, value in enumerate(values)
     ]
-    Record(rows, Recipe(preset), **fields).write(Path(f"runs/results/{name}.json"))
+    Record(rows, TrainingConfig(preset), **fields).write(Path(f"runs/results/{name}.json"))
 
 
 def cells(page, heading, row):
@@ -45,7 +45,7 @@ def test_means_spreads_ranks_and_blanks(ok):
 
 def test_errors_are_averaged_over_horizons_and_lower_ranks_first(ok):
     rows = [Result("ETTh1", "univariate", "probe", 0, h, "mse", h / 1000) for h in (24, 48)]
-    Record(rows, Recipe()).write(Path("runs/results/a.json"))
+    Record(rows, TrainingConfig()).write(Path("runs/results/a.json"))
     page = ok("tables")
     assert cells(page, "univariate", "ETTh1")["probe"] == "0.036"
     assert cells(page, "univariate", "ETTh1")[r"ProSAR\*"] == "0.068"

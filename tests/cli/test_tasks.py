@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prosar_cli.outputs import write_table
-from prosar_cli.problems import Problem
-from prosar_cli.recipes import DataSpec
+from prosar_cli.output.frames import write_table
 from prosar_cli.runs import Run
-from prosar_eval import read
+from prosar_cli.runs.configuration import DataSpec
+from prosar_cli.runs.prepared import PreparedDataset
+from prosar_eval import load, read
 
 pytestmark = pytest.mark.usefixtures("own_runs")
 TASKS = ["embed", "forecast", "classify", "anomalies", "segments", "search"]
@@ -31,8 +31,8 @@ def test_embed_writes_the_models_vectors_in_each_format(ok):
 
 
 def test_embed_windows_and_steps_carry_their_times(ok, make_plant, monkeypatch):
-    monkeypatch.setattr("prosar_cli.instances._VALUES_AT_ONCE", 500)
-    monkeypatch.setattr("prosar_cli.instances._STEPS_AT_ONCE", 250)
+    monkeypatch.setattr("prosar_cli.commands.instances._VALUES_AT_ONCE", 500)
+    monkeypatch.setattr("prosar_cli.commands.instances._STEPS_AT_ONCE", 250)
     plant, values = make_plant(), read("plant.csv").values
     ok("embed", "runs/plant", "plant.csv", "--window", 100, "--out", "w.csv")
     table = pd.read_csv("w.csv", parse_dates=["start", "end"])
@@ -69,53 +69,14 @@ def test_columns_are_matched_by_name(prosar, ok, make_plant):
     assert prosar("embed", "runs/plant", "three.npy", "--out", "c.npy").refused("channels")
 
 
-def test_forecast_continues_the_file_in_its_units(ok, make_plant):
-    printed = ok("forecast", "runs/plant", "plant.csv", "--horizon", 12, "--out", "next.csv")
-    assert all(word in printed for word in ("last 120 rows", "linear", "last-value"))
-    table, truth = pd.read_csv("next.csv", parse_dates=["time"]), make_plant(612)[600:]
-    assert table.time.tolist() == truth.date.tolist()
-    np.testing.assert_allclose(table.flow, truth.flow, atol=8)
-    np.testing.assert_allclose(table.drift, truth.drift, atol=0.1)
-    assert ((table.flow_lower < table.flow) & (table.flow < table.flow_upper)).all()
-
-
 def test_pretraining_leaves_out_the_rows_of_the_backtest(make_plant, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pd.concat([make_plant(100).assign(id="a"), make_plant(200).assign(id="b")]).to_csv(
         "two.csv", index=False
     )
     for holdout, seen in ((None, [80, 160]), ("none", [100, 200])):
-        values = Problem(DataSpec.parse("two.csv", {}), holdout=holdout).inputs.train
+        values = PreparedDataset(DataSpec("two.csv"), load("two.csv"), holdout=holdout).inputs.train
         assert np.isfinite(values[..., 0]).sum(axis=1).tolist() == seen
-
-
-def test_classify_learns_from_the_runs_data_and_keeps_the_classifier(prosar, ok, make_gestures):
-    new = make_gestures(6, seed=1)
-    new.drop(columns="label").to_csv("new.csv", index=False)
-    command = ["classify", "runs/gestures", "new.csv", "--out", "labels.csv"]
-    assert "Learned 2 classes" in ok(*command)
-    first = pd.read_csv("labels.csv")
-    assert first.label.tolist() == ["up", "down"] * 3
-    np.testing.assert_allclose(first.p_up + first.p_down, 1, atol=1e-5)
-
-    make_gestures(2, labels=("rise", "fall")).to_csv("few.csv", index=False)
-    ok(*command, "--train", "few.csv")
-    Path("few.csv").unlink()
-    assert "kept" in ok(*command)
-    assert pd.read_csv("labels.csv").label.tolist() == ["rise", "fall"] * 3
-    assert prosar("classify", "runs/plant", "plant.csv", "--out", "x.csv").refused("--train")
-
-
-def test_classify_learns_afresh_from_unlabelled_series(prosar, ok, make_gestures):
-    make_gestures(2).to_csv("few.csv", index=False)
-    make_gestures(10, seed=1).drop(columns="label").to_csv("new.csv", index=False)
-    command = ["classify", "runs/gestures", "new.csv", "--train", "few.csv", "--out"]
-    ok(*command, "alone.csv")
-    ok(*command, "helped.csv", "--unlabelled", "new.csv")
-    alone, helped = pd.read_csv("alone.csv"), pd.read_csv("helped.csv")
-    assert helped.label.tolist() == ["up", "down"] * 5
-    assert not np.allclose(helped.p_up, alone.p_up)
-    assert prosar(*command, "alone.csv", "--unlabelled", "alone.csv").refused("alone.csv")
 
 
 def test_the_runs_read_options_apply_where_they_fit(ok, make_gestures):
@@ -139,26 +100,6 @@ def test_the_runs_read_options_apply_where_they_fit(ok, make_gestures):
     for name in ("new.csv", "new.parquet", "new.npy"):
         ok("classify", "runs/odd", name, "--out", "labels.csv")
         assert pd.read_csv("labels.csv").label.tolist() == ["up", "down"] * 12
-
-
-def test_a_named_label_column_need_only_be_in_the_labelled_file(prosar, ok, make_gestures):
-    make_gestures(4).rename(columns={"label": "move"}).to_csv("few.csv", index=False)
-    make_gestures(2, seed=1).drop(columns="label").to_csv("new.csv", index=False)
-    command = ["classify", "runs/gestures", "new.csv", "--label", "move", "--out", "labels.csv"]
-    assert prosar(*command).refused("move")
-    ok(*command, "--train", "few.csv")
-    assert pd.read_csv("labels.csv").label.tolist() == ["up", "down"]
-
-
-def test_anomalies_finds_a_planted_fault(ok, make_plant):
-    table = make_plant().assign(is_anomaly=0)
-    table.loc[400:409, ["flow", "is_anomaly"]] = [1400, 1]
-    table.to_csv("today.csv", index=False)
-    printed = ok("anomalies", "runs/plant", "today.csv", "--out", "s.csv", "--intervals", "top.csv")
-    assert float(printed.partition("roc_auc ")[2][:5]) > 0.9
-    assert len(pd.read_csv("s.csv").score.dropna()) == 600
-    peak = pd.read_csv("top.csv", parse_dates=["peak"]).peak[0]
-    assert table.date[400] <= peak <= table.date[430]
 
 
 @pytest.mark.parametrize("name", ["gestures", "plant"])
@@ -228,9 +169,16 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     assert [path.read_text() for path in folder.iterdir()] == ["earlier"]
 
 
-def test_export_agrees_with_transform(ok):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    assert "channels: x" in ok("export", "runs/gestures", "--out", "m.onnx")
-    x = read("gestures.csv").values.astype(np.float32)
-    (vectors,) = onnxruntime.InferenceSession("m.onnx").run(None, {"x": x})
-    np.testing.assert_allclose(vectors, model("gestures").transform(x), atol=1e-3)
+def test_with_no_run_named_one_is_pretrained_and_then_reused(prosar, ok, make_plant):
+    make_plant(300).to_csv("new.csv", index=False)
+    command = ["embed", "new.csv", "--steps", 1, "--out"]
+    assert prosar(*command, "new.csv").refused("input")
+    assert not Path("runs/new").exists()
+    assert "Pretraining runs/new" in ok(*command, "a.npy")
+    assert "Reusing the run runs/new" in ok(*command, "b.npy")
+    ok("embed", "runs/new", "new.csv", "--out", "c.npy")
+    assert Path("a.npy").read_bytes() == Path("b.npy").read_bytes() == Path("c.npy").read_bytes()
+    make_plant(301).to_csv("new.csv", index=False)
+    assert "Pretraining runs/new-" in ok(*command, "a.npy")
+    assert prosar("embed", "runs/new", "--out", "a.npy").refused("RUN and FILE")
+    assert prosar("embed", "runs/new", *command[1:], "a.npy").refused("trained already")

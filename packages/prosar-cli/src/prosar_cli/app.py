@@ -2,62 +2,53 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from prosar_cli.commands import (
-    ablate,
-    anomalies,
-    classify,
-    data,
-    embed,
-    evaluate,
-    export,
-    forecast,
-    pretrain,
-    report,
-    search,
-    segments,
-    sweep,
-    tables,
-    viz,
-)
-from prosar_cli.options import grouped
+from prosar_cli import MEMBERS
+from prosar_cli.commands import data, viz
+from prosar_cli.commands.options import ARGUMENTS, grouped
 
-COMMANDS: dict[str, Callable[..., None]] = {
-    "pretrain": pretrain.pretrain,
-    "embed": embed.embed,
-    "forecast": forecast.forecast,
-    "classify": classify.classify,
-    "anomalies": anomalies.anomalies,
-    "segments": segments.segments,
-    "search": search.search,
-    "export": export.export,
-    "report": report.report,
-    "eval": evaluate.evaluate,
-    "ablate": ablate.ablate,
-    "sweep": sweep.sweep,
-    "tables": tables.tables,
-}
+# Each command is the function of its name in the module of that name, unless it is renamed here.
+COMMANDS = (
+    "pretrain",
+    "forecast",
+    "anomalies",
+    "classify",
+    "embed",
+    "segments",
+    "search",
+    "export",
+    "report",
+    "eval",
+    "ablate",
+    "sweep",
+    "tables",
+)
+_MODULES = {"eval": "evaluate"}
+# A task's module may have a function `viz`, which draws the figure named after the task, or so:
+_FIGURES = {"cluster": "clusters", "classify": "explanation"}
 _INTERRUPTED = 130  # the status that Typer gives for Ctrl-C
-_MEMBERS = ("dtw", "augment", "proto", "models", "eval", "cli")
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _name, _command in COMMANDS.items():
-    app.command(_name)(grouped(_command))
+for _name in COMMANDS:
+    _module = import_module(f"prosar_cli.commands.{_MODULES.get(_name, _name)}")
+    app.command(_name)(grouped(getattr(_module, _MODULES.get(_name, _name))))
+    if hasattr(_module, "viz"):
+        viz.app.command(_FIGURES.get(_name, _name))(grouped(_module.viz))
 app.add_typer(data.app, name="data")
 app.add_typer(viz.app, name="viz")
 
 
 def _print_versions(asked: bool) -> None:
     if asked:
-        from prosar_cli.terminal import say
+        from prosar_cli.output.terminal import say
 
         # The bundle installs no metadata for its members, so each is asked itself.
-        for member in _MEMBERS:
+        for member in MEMBERS:
             say(f"prosar-{member} {import_module(f'prosar_{member}').__version__}")
         raise typer.Exit
 
@@ -92,11 +83,11 @@ def _start(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command. Bad input ends in one line on standard error and a non-zero status."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    ARGUMENTS[:] = sys.argv[1:] if arguments is None else arguments
     try:
-        status = app(arguments or ["--help"], prog_name="prosar", standalone_mode=False)
+        status = app(list(ARGUMENTS) or ["--help"], prog_name="prosar", standalone_mode=False)
     except (typer.TyperException, ValueError, OSError, FloatingPointError, MemoryError) as error:
-        from prosar_cli.terminal import explain
+        from prosar_cli.output.terminal import explain
 
         if isinstance(error, typer.TyperException):
             _complain(f"Error: {' '.join(error.format_message().split())} (see --help)")
@@ -111,6 +102,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _complain(line: str) -> None:
-    from prosar_cli.terminal import complain
+    from prosar_cli.output.terminal import complain
 
     complain(line)

@@ -5,8 +5,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Self
 
-from prosar_cli.files import check_format, read_json, write_json
-from prosar_cli.runs import RUNS, Run
+from prosar_cli.output.files import check_format, read_json, write_json
+from prosar_cli.runs.folder import RUNS, Run
 
 FORMAT = 1
 SWEEPS = RUNS / "sweeps"

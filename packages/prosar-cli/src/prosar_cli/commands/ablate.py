@@ -4,7 +4,15 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import DataOrSuite, Jobs, Reading, Selection, Split, Training, comma_list
+from prosar_cli.commands.options import (
+    DataOrSuite,
+    Jobs,
+    Reading,
+    Selection,
+    Split,
+    TrainingOptions,
+    comma_list,
+)
 
 
 def ablate(
@@ -14,7 +22,7 @@ def ablate(
         str | None, Option(metavar="A,B", help="Only these beside Full, such as GST,Jitter.")
     ] = None,
     selection: Selection,
-    training: Training,
+    training: TrainingOptions,
     split: Split = "test",
     jobs: Jobs,
     reading: Reading,
@@ -26,15 +34,15 @@ def ablate(
       prosar ablate etth1 --univariate --seeds 3
       prosar ablate uea --datasets nine --shard 1/2
     """
-    from prosar_cli.suites import select
+    from prosar_cli.experiments.suites import select
 
     datasets = select(data, selection, reading)
 
-    from prosar_cli.jobs import Runner, Variant
-    from prosar_cli.problems import TRAINED, UNTRAINED
-    from prosar_cli.records import FULL
-    from prosar_cli.tables import caveats, variant_tables
-    from prosar_cli.terminal import note, show
+    from prosar_cli.experiments.jobs import Runner, Variant
+    from prosar_cli.experiments.records import FULL
+    from prosar_cli.experiments.tables import caveats, variant_tables
+    from prosar_cli.output.terminal import note, show
+    from prosar_cli.runs.prepared import TRAINED, UNTRAINED
     from prosar_models import ABLATIONS
 
     names = {name.lower(): name for name in ABLATIONS}

@@ -5,12 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import Device, File, Output, Reading, RunFolder, Top
+from prosar_cli.commands.options import Output, Task, Top
 
 
 def anomalies(
-    run: RunFolder,
-    file: File,
     *,
     out: Output,
     normal: Annotated[
@@ -20,8 +18,7 @@ def anomalies(
     intervals: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the top intervals here.")
     ] = None,
-    device: Device = "auto",
-    reading: Reading,
+    task: Task,
 ) -> None:
     """Score how unusual each time step is, and list the top intervals.
 
@@ -33,18 +30,16 @@ def anomalies(
 
     import pandas as pd
 
-    from prosar_cli.outputs import each_step, preview, spans, step_times, write_table
-    from prosar_cli.terminal import note, say
-    from prosar_cli.workspace import Workspace
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.frames import each_step, preview, spans, step_times, write_table
+    from prosar_cli.output.terminal import note, say
     from prosar_eval import AnomalyDetector, Interval, anomaly_metrics, top_intervals
 
-    workspace = Workspace(run, [file, normal], reading, device)
+    workspace = Workspace(task, [normal], pretrain_on=normal)
     workspace.check_output(out)
     if intervals is not None:
         workspace.check_output(intervals)
-        if intervals.resolve() == out.resolve():
-            raise ValueError("--out and --intervals name the same file; give each its own")
-    dataset = workspace.read(file)
+    dataset = workspace.read()
     usual = workspace.read(normal, split="train") if normal else workspace.training_data("--normal")
     scores = AnomalyDetector(workspace.model).fit(usual).score(dataset)
     inside, names = each_step(dataset)

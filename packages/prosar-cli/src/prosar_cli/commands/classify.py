@@ -4,16 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.options import Device, File, Output, Reading, RunFolder
+from prosar_cli.commands.options import Output, Task
 
 if TYPE_CHECKING:
-    from prosar_cli.workspace import Workspace
+    from prosar_cli.commands.workspace import Workspace
     from prosar_eval import Classifier
 
 
 def classify(
-    run: RunFolder,
-    file: File,
     *,
     out: Output,
     train: Annotated[
@@ -24,8 +22,7 @@ def classify(
         str | None,
         Option(metavar="FILE", help="Also learn from these series; it helps when labels are few."),
     ] = None,
-    device: Device = "auto",
-    reading: Reading,
+    task: Task,
 ) -> None:
     """Label each series, with probabilities.
 
@@ -39,13 +36,13 @@ def classify(
     import numpy as np
     import pandas as pd
 
-    from prosar_cli.outputs import series_names, write_table
-    from prosar_cli.terminal import say
-    from prosar_cli.workspace import Workspace
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.frames import series_names, write_table
+    from prosar_cli.output.terminal import say
 
-    workspace = Workspace(run, [file, train, unlabelled], reading, device)
+    workspace = Workspace(task, [train, unlabelled])
     workspace.check_output(out)
-    dataset = workspace.read(file)
+    dataset = workspace.read()
     classifier = _classifier(workspace, train, unlabelled)
     probabilities = classifier.predict_proba(dataset)
     labels = classifier.classes_[probabilities.argmax(axis=1)]
@@ -60,8 +57,7 @@ def classify(
 def _classifier(workspace: "Workspace", train: str | None, unlabelled: str | None) -> "Classifier":
     import numpy as np
 
-    from prosar_cli.files import atomic
-    from prosar_cli.terminal import explain, note, say
+    from prosar_cli.output.terminal import say
     from prosar_eval import Classifier
 
     kept = workspace.run.classifier_path
@@ -78,9 +74,6 @@ def _classifier(workspace: "Workspace", train: str | None, unlabelled: str | Non
     classifier = Classifier(workspace.model).fit(known, unlabelled=others)
     count = np.count_nonzero(known.labels != "")
     say(f"Learned {len(classifier.classes_)} classes from {count:,} labelled series")
-    try:
-        with atomic(kept) as draft:
-            classifier.save(draft)
-    except OSError as error:  # a shared run may be read-only, and the labels are still good
-        note([f"the classifier could not be kept: {explain(error)}"])
+    if train is not None or not kept.exists():
+        workspace.keep(classifier, kept)
     return classifier

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Typer
 
-from prosar_cli.options import Data, Reading, grouped
+from prosar_cli.commands.options import Data, Reading, grouped
 
 if TYPE_CHECKING:
     from prosar_eval import Dataset
@@ -33,7 +33,7 @@ def list_datasets() -> None:
     Example:
       prosar data list
     """
-    from prosar_cli.terminal import Table, show
+    from prosar_cli.output.terminal import Table, show
     from prosar_eval import BENCHMARKS, locate
 
     rows = [
@@ -56,8 +56,8 @@ def fetch(
       prosar data fetch etth1 Cricket
     """
     import prosar_eval
-    from prosar_cli.suites import members
-    from prosar_cli.terminal import complain, explain, say
+    from prosar_cli.experiments.suites import members
+    from prosar_cli.output.terminal import complain, explain, say
 
     wanted = dict.fromkeys(name for text in names for name in members(text))
     missing = []
@@ -82,7 +82,7 @@ def inspect(data: Data, *, reading: Reading) -> None:
     Example:
       prosar data inspect plant.csv --time when --dayfirst
     """
-    from prosar_cli.recipes import DataSpec
+    from prosar_cli.runs.configuration import DataSpec
 
     source = DataSpec.parse(data, reading.given()).load()
     if source.test is None:
@@ -95,7 +95,7 @@ def inspect(data: Data, *, reading: Reading) -> None:
 def _describe(title: str, dataset: "Dataset") -> None:
     import numpy as np
 
-    from prosar_cli.terminal import Table, note, show
+    from prosar_cli.output.terminal import Table, note, show
 
     shortest, longest = dataset.lengths.min(), dataset.lengths.max()
     facts = {

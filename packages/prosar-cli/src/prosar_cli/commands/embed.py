@@ -5,12 +5,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from prosar_cli.options import Device, File, Reading, RunFolder, Stride, Window
+from prosar_cli.commands.options import Stride, Task, Window
 
 
 def embed(
-    run: RunFolder,
-    file: File,
     *,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, .parquet or .npy.")],
     per: Annotated[
@@ -19,8 +17,7 @@ def embed(
     ] = None,
     window: Window = None,
     stride: Stride = None,
-    device: Device = "auto",
-    reading: Reading,
+    task: Task,
 ) -> None:
     """Write a vector for each series, window or time step.
 
@@ -32,16 +29,16 @@ def embed(
     """
     import numpy as np
 
-    from prosar_cli.instances import Instances, step_vectors
-    from prosar_cli.outputs import TABLES, each_step, write_array, write_table
-    from prosar_cli.workspace import Workspace
+    from prosar_cli.commands.instances import Instances, step_vectors
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.frames import TABLES, each_step, write_array, write_table
 
     if per not in (None, "window") and (window or stride):
         raise ValueError(f"--window and --stride go with --per window, not --per {per}")
-    workspace = Workspace(run, [file], reading, device)
+    workspace = Workspace(task)
     workspace.check_output(out, (*TABLES, ".npy"))
     as_array = out.suffix.lower() == ".npy"
-    dataset, model = workspace.read(file), workspace.model
+    dataset, model = workspace.read(), workspace.model
     if per == "step":
         if as_array:
             shape = dataset.values.shape[:2]

@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.options import DataOrSuite, Jobs, Reading, Selection, Split, Training
+from prosar_cli.commands.options import (
+    DataOrSuite,
+    Jobs,
+    Reading,
+    Selection,
+    Split,
+    TrainingOptions,
+)
 
 if TYPE_CHECKING:
-    from prosar_cli.recipes import DataSpec
     from prosar_cli.runs import Run
+    from prosar_cli.runs.configuration import DataSpec
 
 
 def evaluate(
@@ -20,7 +27,7 @@ def evaluate(
         Path | None, Option("--run", metavar="RUN", help="Score this run, and train nothing.")
     ] = None,
     selection: Selection,
-    training: Training,
+    training: TrainingOptions,
     split: Split = "test",
     jobs: Jobs,
     reading: Reading,
@@ -35,8 +42,8 @@ def evaluate(
       prosar eval demo
       prosar eval uea --datasets Cricket,Libras --seeds 3 --json scores.json
     """
+    from prosar_cli.experiments.suites import SUITES, select
     from prosar_cli.runs import Run
-    from prosar_cli.suites import SUITES, select
 
     datasets = select(data, selection, reading)
     named = None if run is None else Run.open(run)
@@ -45,10 +52,10 @@ def evaluate(
             raise ValueError("--run is one model: it goes with one dataset and one seed")
         datasets = [_as_in_run(datasets[0], selection, named)]
 
-    from prosar_cli.jobs import Runner, Variant
-    from prosar_cli.records import rows_of
-    from prosar_cli.tables import caveats, comparison_tables, dataset_table
-    from prosar_cli.terminal import note, show
+    from prosar_cli.experiments.jobs import Runner, Variant
+    from prosar_cli.experiments.records import rows_of
+    from prosar_cli.experiments.tables import caveats, comparison_tables, dataset_table
+    from prosar_cli.output.terminal import note, show
 
     runner = Runner(training, jobs, split, named)
     runner.do(datasets, [Variant()])
@@ -65,7 +72,7 @@ def evaluate(
         show(replace(table, title=f"{table.title} ({runner.scope})"))
     note(caveats(records))
     if datasets[0].is_published and datasets[0].source == "demo" and runner.runs:
-        from prosar_cli.demo import overlap_table
+        from prosar_cli.experiments.demo import overlap_table
 
         show(overlap_table([found.model(jobs.device) for found in runner.runs], split))
     runner.conclude()

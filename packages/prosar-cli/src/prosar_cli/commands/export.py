@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import LatestRun
+from prosar_cli.commands.options import LatestRun
 
 
 def export(
@@ -19,9 +19,10 @@ def export(
     Example:
       prosar export runs/plant --out plant.onnx
     """
-    from prosar_cli.files import atomic, check_output
+    from prosar_cli.output.files import check_output
+    from prosar_cli.output.terminal import say
     from prosar_cli.runs import Run
-    from prosar_cli.terminal import say
+    from prosar_eval.files import atomic
 
     opened = Run.open(run)
     check_output(out, suffixes=[".onnx"], inputs=opened.files)

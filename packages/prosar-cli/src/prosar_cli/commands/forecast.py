@@ -4,20 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import Device, File, Output, Reading, RunFolder
+from prosar_cli.commands.options import LatestRun, Output, Task
+from prosar_cli.commands.viz import Choice, Picture, draw
 
 
 def forecast(
-    run: RunFolder,
-    file: File,
     *,
     out: Output,
     horizon: Annotated[int, Option(min=1, metavar="N", help="Steps after the file's end.")] = 24,
     coverage: Annotated[
         float, Option(metavar="SHARE", help="The share of true values that intervals should hold.")
     ] = 0.9,
-    device: Device = "auto",
-    reading: Reading,
+    task: Task,
 ) -> None:
     """Forecast the steps after a file's end, with intervals and a backtest.
 
@@ -25,14 +23,14 @@ def forecast(
     Example:
       prosar forecast runs/plant plant.csv --horizon 48 --out next.csv
     """
-    from prosar_cli.outputs import write_table
-    from prosar_cli.terminal import Table, show
-    from prosar_cli.workspace import Workspace
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.frames import write_table
+    from prosar_cli.output.terminal import Table
     from prosar_eval import Forecaster
 
-    workspace = Workspace(run, [file], reading, device)
+    workspace = Workspace(task)
     workspace.check_output(out)
-    dataset = workspace.read(file)
+    dataset = workspace.read()
     forecaster = Forecaster(workspace.model, horizon=horizon, coverage=coverage).fit(dataset)
     write_table(out, forecaster.predict().to_frame())
 
@@ -41,4 +39,24 @@ def forecast(
         notes.append("Pretraining kept no rows aside; if it saw these, prosar's errors flatter it.")
     rows = [[name, f"{e.mse:.4f}", f"{e.mae:.4f}"] for name, e in forecaster.backtest_.items()]
     title = f"Backtest on the last {forecaster.backtest_rows_:,} rows"
-    show(Table(title, ["method", "mse", "mae"], rows, notes))
+    workspace.conclude(
+        "forecast", Table(title, ["method", "mse", "mae"], rows, notes), horizon=horizon
+    )
+
+
+def viz(
+    run: LatestRun = None,
+    *,
+    out: Picture = None,
+    choice: Choice,
+    horizon: Annotated[
+        int | None, Option(min=1, metavar="STEPS", help="How many steps to forecast.")
+    ] = None,
+) -> None:
+    """History, forecast, interval and truth.
+
+    \b
+    Example:
+      prosar viz forecast runs/plant --horizon 48 --channels flow
+    """
+    draw("forecast", run, out, horizon=horizon, **choice.given())

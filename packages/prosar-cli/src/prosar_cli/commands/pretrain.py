@@ -6,7 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import Data, Device, Holdout, Reading, Target, Training, Univariate
+from prosar_cli.commands.options import (
+    Data,
+    Device,
+    Holdout,
+    Reading,
+    Target,
+    TrainingOptions,
+    Univariate,
+)
 
 
 def pretrain(
@@ -15,7 +23,7 @@ def pretrain(
     out: Annotated[
         Path | None, Option(metavar="RUN", help="The run folder; runs/NAME by default.")
     ] = None,
-    training: Training,
+    training: TrainingOptions,
     device: Device = "auto",
     univariate: Univariate = False,
     target: Target = None,
@@ -41,11 +49,11 @@ def pretrain(
       prosar pretrain plant.csv
       prosar pretrain etth1 --preset paper --set loss.intra=0.5 --out runs/mine
     """
-    from prosar_cli.files import check_folder
-    from prosar_cli.problems import Problem
-    from prosar_cli.recipes import DataSpec, Recipe
-    from prosar_cli.runs import MODEL, Run, default_folder, is_run
-    from prosar_cli.terminal import note, say
+    from prosar_cli.output.files import check_folder
+    from prosar_cli.output.terminal import note, say
+    from prosar_cli.runs.configuration import DataSpec, TrainingConfig
+    from prosar_cli.runs.folder import MODEL, Run, default_folder, is_run
+    from prosar_cli.runs.prepared import PreparedDataset
 
     if resume and overwrite:
         raise ValueError("--resume continues a run and --overwrite replaces it; give only one")
@@ -63,12 +71,14 @@ def pretrain(
             "--overwrite to replace it, or another --out"
         )
 
-    from prosar_cli.training import difference, plan_run, train
+    from prosar_cli.runs.training import difference, new_run, train
     from prosar_models import is_main_process
 
-    recipe = replace(earlier.recipe if earlier else Recipe(), **training.given()).checked()
-    problem = Problem(spec, holdout=holdout)
-    run = plan_run(problem, recipe, folder)
+    config = replace(
+        earlier.training if earlier else TrainingConfig(), **training.given()
+    ).checked()
+    prepared = PreparedDataset(spec, spec.load(), holdout=holdout)
+    run = new_run(prepared, config, folder)
     if earlier is not None:
         if reason := difference(earlier, run):
             raise ValueError(f"cannot resume: {folder} {reason}; use --overwrite or another --out")
@@ -76,6 +86,6 @@ def pretrain(
             say(f"{folder} is already finished")
             return
     note(run.notes)
-    train(run, problem, device=device, resume=resume, overwrite=overwrite)
+    train(run, prepared, device=device, resume=resume, overwrite=overwrite)
     if is_main_process():
         run.make_latest()

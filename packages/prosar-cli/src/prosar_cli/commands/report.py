@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from prosar_cli.commands.options import LatestRun
 from prosar_cli.commands.viz import Channels, Choice
-from prosar_cli.options import LatestRun
 
 
 def report(
@@ -23,9 +23,10 @@ def report(
     Example:
       prosar report runs/plant --out plant.html
     """
-    from prosar_cli.files import atomic, check_output
+    from prosar_cli.output.files import check_output
+    from prosar_cli.output.terminal import say
     from prosar_cli.runs import Run
-    from prosar_cli.terminal import say
+    from prosar_eval.files import atomic
 
     opened = Run.open(run)
     out = out or opened.folder / "report.html"

@@ -4,12 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import Device, File, Output, Reading, RunFolder, Stride, Top
+from prosar_cli.commands.options import Output, Stride, Task, Top
 
 
 def search(
-    run: RunFolder,
-    file: File,
     *,
     out: Output,
     query: Annotated[
@@ -22,8 +20,7 @@ def search(
     top: Top = 10,
     dtw: Annotated[bool, Option("--dtw", help="Re-rank the best matches by DTW.")] = False,
     stride: Stride = None,
-    device: Device = "auto",
-    reading: Reading,
+    task: Task,
 ) -> None:
     """Find the series or windows most like a query.
 
@@ -34,17 +31,17 @@ def search(
     import pandas as pd
 
     import prosar_eval
-    from prosar_cli.outputs import preview, series_names, spans, write_table
-    from prosar_cli.terminal import say
-    from prosar_cli.workspace import Workspace
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.frames import preview, series_names, spans, write_table
+    from prosar_cli.output.terminal import say
 
-    workspace = Workspace(run, [file, query], reading, device)
+    workspace = Workspace(task, [query])
     workspace.check_output(out)
     if query is None:
-        queries, dataset = workspace.read(file), workspace.training_data("--query")
-        say(f"With no --query, {file} is the query and the run's own data is searched")
+        queries, dataset = workspace.read(), workspace.training_data("--query")
+        say(f"With no --query, {workspace.file} is the query and the run's own data is searched")
     else:
-        dataset, queries = workspace.read(file), workspace.read(query)
+        dataset, queries = workspace.read(), workspace.read(query)
 
     from prosar_dtw import pairwise_distance
 

@@ -1,17 +1,14 @@
 """`prosar segments`."""
 
-from prosar_cli.options import Device, File, Output, Reading, RunFolder, Stride, Window
+from prosar_cli.commands.options import Output, Stride, Task, Window
 
 
 def segments(
-    run: RunFolder,
-    file: File,
     *,
     out: Output,
     window: Window = None,
     stride: Stride = None,
-    device: Device = "auto",
-    reading: Reading,
+    task: Task,
 ) -> None:
     """Find the prototype of each series or window, and the spans that match it.
 
@@ -22,13 +19,13 @@ def segments(
     import numpy as np
     import pandas as pd
 
-    from prosar_cli.instances import Instances
-    from prosar_cli.outputs import preview, spans, write_table
-    from prosar_cli.workspace import Workspace
+    from prosar_cli.commands.instances import Instances
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.frames import preview, spans, write_table
 
-    workspace = Workspace(run, [file], reading, device)
+    workspace = Workspace(task)
     workspace.check_output(out)
-    dataset, model = workspace.read(file), workspace.model
+    dataset, model = workspace.read(), workspace.model
     # Long series are trained on in crops, and the prototypes then describe those.
     per = "window" if np.median(dataset.lengths) > 2 * model.window_ else None
     instances = Instances.of(model, dataset, per=per, window=window, stride=stride)

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import (
+from prosar_cli.commands.options import (
     Data,
     Jobs,
     Reading,
     Target,
-    Training,
+    TrainingOptions,
     Univariate,
     assignment,
     comma_list,
@@ -37,7 +37,7 @@ def sweep(
     ] = False,
     univariate: Univariate = False,
     target: Target = None,
-    training: Training,
+    training: TrainingOptions,
     jobs: Jobs,
     reading: Reading,
 ) -> None:
@@ -56,13 +56,13 @@ def sweep(
         varied[key] = list(dict.fromkeys(varied.get(key, []) + comma_list(values)))
     points = _points(varied, grid)
 
-    from prosar_cli.jobs import Runner, Variant
-    from prosar_cli.problems import TRAINED
-    from prosar_cli.recipes import DataSpec
-    from prosar_cli.records import rows_of
+    from prosar_cli.experiments.jobs import Runner, Variant
+    from prosar_cli.experiments.records import rows_of
+    from prosar_cli.experiments.tables import by_seed, caveats, variant_tables
+    from prosar_cli.output.terminal import note, say, show
+    from prosar_cli.runs.configuration import DataSpec
+    from prosar_cli.runs.prepared import TRAINED
     from prosar_cli.sweeps import SWEEPS, Point, Sweep
-    from prosar_cli.tables import by_seed, caveats, variant_tables
-    from prosar_cli.terminal import note, say, show
 
     methods = comma_list(jobs.methods or TRAINED[0])
     if not set(methods) <= set(TRAINED):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from prosar_cli.options import Jobs
+from prosar_cli.commands.options import Jobs
 
 
 def tables(
@@ -26,10 +26,11 @@ def tables(
     Example:
       prosar tables runs/results --out docs/results.md
     """
-    from prosar_cli.files import atomic, check_output
-    from prosar_cli.pages import BEGIN, END, render, splice
-    from prosar_cli.records import Record
-    from prosar_cli.terminal import say
+    from prosar_cli.experiments.pages import BEGIN, END, render, splice
+    from prosar_cli.experiments.records import Record
+    from prosar_cli.output.files import check_output
+    from prosar_cli.output.terminal import say
+    from prosar_eval.files import atomic
 
     records = []
     for folder in folders or [Jobs.results]:

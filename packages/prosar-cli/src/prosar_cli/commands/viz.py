@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from prosar_cli.options import LatestRun, comma_list, grouped
+from prosar_cli.commands.options import LatestRun, comma_list, grouped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Picture = Annotated[
     Path | None,
     Option(metavar="FILE", help="Where to write: .png, .svg or .pdf; by default RUN/KIND.png."),
+]
+Drawn = Annotated[
+    str | None, Option("--file", metavar="FILE", help="Draw this file, not the run's own data.")
 ]
 Channels = Annotated[
     str | None, Option(metavar="A,B", help="Names or positions from 0; by default three at most.")
@@ -69,7 +72,7 @@ def prototypes(
     Example:
       prosar viz prototypes runs/plant --channels flow,pressure --top 4
     """
-    _draw("prototypes", run, out, top=top, **Choice(channels=channels).given())
+    draw("prototypes", run, out, top=top, **Choice(channels=channels).given())
 
 
 @app.command()
@@ -80,7 +83,7 @@ def latent(run: LatestRun = None, *, out: Picture = None) -> None:
     Example:
       prosar viz latent runs/demo --out latent.svg
     """
-    _draw("latent", run, out)
+    draw("latent", run, out)
 
 
 @app.command()
@@ -92,7 +95,7 @@ def alignment(run: LatestRun = None, *, out: Picture = None, choice: Choice) -> 
     Example:
       prosar viz alignment runs/demo --series 12
     """
-    _draw("alignment", run, out, **choice.given())
+    draw("alignment", run, out, **choice.given())
 
 
 @app.command()
@@ -110,7 +113,7 @@ def augmentation(
     Example:
       prosar viz augmentation runs/plant --start 2024-03-01
     """
-    _draw("augmentation", run, out, random_state=seed, **choice.given())
+    draw("augmentation", run, out, random_state=seed, **choice.given())
 
 
 @app.command()
@@ -121,7 +124,7 @@ def losses(run: LatestRun = None, *, out: Picture = None) -> None:
     Example:
       prosar viz losses runs/plant --out losses.pdf
     """
-    _draw("losses", run, out)
+    draw("losses", run, out)
 
 
 @app.command()
@@ -148,50 +151,33 @@ def sensitivity(
     _write(lambda: plot_sensitivity(sweep), out, [] if run is None else [run])
 
 
-@app.command()
-@grouped
-def forecast(
-    run: LatestRun = None,
-    *,
-    out: Picture = None,
-    choice: Choice,
-    horizon: Annotated[
-        int | None, Option(min=1, metavar="STEPS", help="How many steps to forecast.")
-    ] = None,
+def draw(
+    kind: str, folder: Path | None, out: Path | None, file: str | None = None, **options: Any
 ) -> None:
-    """History, forecast, interval and truth.
-
-    \b
-    Example:
-      prosar viz forecast runs/plant --horizon 48 --channels flow
-    """
-    _draw("forecast", run, out, horizon=horizon, **choice.given())
-
-
-def _draw(kind: str, folder: Path | None, out: Path | None, **options: Any) -> None:
+    """Write a run's figure of this kind, on `file` or else on the run's own data."""
+    from prosar_cli.commands.options import Reading, Task, TrainingOptions
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.figures.kinds import figure_of
     from prosar_cli.runs import Run
 
     run = Run.open(folder)
 
-    from prosar_cli import figures
-    from prosar_cli.figures.style import name_subject
-
     def make() -> "Figure":
-        model = run.model("cpu")
-        data = [] if kind == "losses" else [run.source().train]
-        figure: Figure = getattr(figures, f"plot_{kind}")(model, *data, **options)
-        name_subject(figure, run.name if run.finished else f"{run.name} (unfinished)")
-        return figure
+        if file is None:
+            return figure_of(kind, run, None if kind == "losses" else run.source().train, options)
+        task = Task(paths=[str(run.folder), file], training=TrainingOptions(), reading=Reading())
+        return figure_of(kind, run, Workspace(task).read(), options)
 
-    _write(make, out or run.folder / f"{kind}.png", run.files)
+    _write(make, out or run.folder / f"{kind}.png", [*run.files, *map(Path, filter(None, [file]))])
 
 
 def _write(make: Callable[[], "Figure"], out: Path, inputs: list[Path]) -> None:
     import warnings
 
     from prosar_cli.figures.style import SUFFIXES, save_figure
-    from prosar_cli.files import atomic, check_output
-    from prosar_cli.terminal import note, say
+    from prosar_cli.output.files import check_output
+    from prosar_cli.output.terminal import note, say
+    from prosar_eval.files import atomic
 
     check_output(out, suffixes=SUFFIXES, inputs=inputs)
     figure = make()

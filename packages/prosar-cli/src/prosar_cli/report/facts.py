@@ -8,8 +8,8 @@ import numpy as np
 from prosar_cli.figures.choices import channel_names, spell_time
 from prosar_cli.figures.sample import percent
 from prosar_cli.figures.style import short
+from prosar_cli.output.terminal import Table
 from prosar_cli.runs import Run
-from prosar_cli.terminal import Table
 from prosar_eval import Dataset, Source
 from prosar_models import ProSAR, check_settings
 
@@ -78,7 +78,7 @@ def health_facts(run: Run, model: ProSAR) -> Facts:
     instance = "windows of" if model.kind_ == "stream" else "series of up to"
     facts = {
         "Trained": f"{model.steps_done_:,} steps on {instance} {model.window_:,} time steps",
-        "Recipe": f"{run.recipe.describe()}, seed {run.recipe.seed}",
+        "Configuration": f"{run.training.describe()}, seed {run.training.seed}",
         "Kept from pretraining": _HOLDOUTS[run.holdout],
     }
     for last in model.history_[-1:]:

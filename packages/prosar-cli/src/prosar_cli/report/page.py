@@ -9,14 +9,14 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prosar_cli import __version__
+from prosar_cli.experiments.tables import dataset_table
 from prosar_cli.figures import plot_losses, save_figure
 from prosar_cli.figures.choices import Key, pick_channels
 from prosar_cli.figures.sample import Sample
+from prosar_cli.output.terminal import plain
 from prosar_cli.report import facts
 from prosar_cli.report.gallery import HEIGHT, WIDTH, make_gallery
 from prosar_cli.runs import Run
-from prosar_cli.tables import dataset_table
-from prosar_cli.terminal import plain
 from prosar_models import ProSAR
 
 

@@ -3,11 +3,14 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from prosar_cli import MEMBERS
 from prosar_eval import BENCHMARKS, Dataset, Source, load, locate
 
 _HASH_BLOCK = 1 << 20
@@ -22,21 +25,16 @@ class DataSpec:
     read_options: dict[str, Any] = field(default_factory=dict)
     univariate: bool = False
     target: str | None = None
+    known: list[str] = field(default_factory=list)
 
     @classmethod
-    def parse(
-        cls,
-        text: str,
-        read_options: dict[str, Any],
-        *,
-        univariate: bool = False,
-        target: str | None = None,
-    ) -> Self:
+    def parse(cls, text: str, read_options: dict[str, Any], **fields: Any) -> Self:
         source = registered_name(text)
         if source is None:  # what does not exist is left as typed, for `load` to refuse
             path = Path(text).expanduser()
             source = str(path.absolute()) if text and path.exists() else text
-        return cls(source, read_options, univariate or target is not None, target)
+        data = cls(source, read_options, **fields)
+        return replace(data, univariate=data.univariate or data.target is not None)
 
     @property
     def is_published(self) -> bool:
@@ -59,6 +57,7 @@ class DataSpec:
             read_options={**earlier.read_options, **self.read_options},
             univariate=self.univariate or earlier.univariate,
             target=self.target or earlier.target,
+            known=self.known or earlier.known,
         )
 
     def load(self) -> Source:
@@ -66,7 +65,7 @@ class DataSpec:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingConfig:
     """The arguments of `ProSAR` that decide its weights."""
 
     preset: str = "default"
@@ -75,7 +74,7 @@ class Recipe:
     seed: int = 0
 
     def checked(self) -> Self:
-        """Refuse bad settings, and spell the rest one way, so that equal recipes compare equal."""
+        """Refuse bad settings, and spell the rest one way, so that equal ones compare equal."""
         config = replace(self, steps=None).config()
         return replace(self, settings={key: config[key] for key in sorted(self.settings)})
 
@@ -103,6 +102,17 @@ def registered_name(text: str) -> str | None:
 def digest(*parts: object) -> str:
     """A short key for values that JSON can hold, the same on every machine."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_KEY_LENGTH]
+
+
+@cache
+def code_hash() -> str:
+    """A hash of the packages' source, by which whatever is stored for reuse is keyed."""
+    code = hashlib.sha256()
+    for member in MEMBERS:
+        spec = find_spec(f"prosar_{member}")
+        for file in sorted(Path(spec.origin).parent.rglob("*.py") if spec and spec.origin else ()):
+            code.update(file.read_text(encoding="utf-8").encode())  # the same for any line ending
+    return code.hexdigest()[:_KEY_LENGTH]
 
 
 def fingerprint(dataset: Dataset) -> str:

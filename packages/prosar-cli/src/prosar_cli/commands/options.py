@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 MAX_SEEDS = 1000
 MAX_TOP = 10_000
+ARGUMENTS: list[str] = []  # those of the running command, which runs record
 
 Data = Annotated[
     str,
@@ -27,15 +28,8 @@ DataOrSuite = Annotated[
         help="A dataset's name, a file or a folder; or uea, forecast or nine for many.",
     ),
 ]
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder made by pretrain or eval.")]
 LatestRun = Annotated[
     Path | None, Argument(metavar="[RUN]", help="A run folder; by default the latest.")
-]
-File = Annotated[
-    str,
-    Argument(
-        metavar="FILE", help="A file; or a dataset's name or folder, which means its test split."
-    ),
 ]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Output = Annotated[Path, Option(metavar="FILE", help="Where to write: .csv or .parquet.")]
@@ -90,7 +84,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingOptions:
     """How to pretrain. None means that the option was left out."""
 
     preset: Annotated[str | None, Option(metavar="NAME", help="default or paper.")] = None
@@ -110,7 +104,7 @@ class Training:
     ] = None
 
     def given(self) -> dict[str, Any]:
-        """The fields of a recipe that these options set."""
+        """The fields of a `TrainingConfig` that these options set."""
         settings = {} if self.config is None else _read_config(self.config)
         settings.update(assignment(text, "--set KEY=VALUE") for text in self.assignments or ())
         fields = {
@@ -120,6 +114,22 @@ class Training:
             "seed": self.seed,
         }
         return {key: value for key, value in fields.items() if value not in (None, {})}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """What every task command takes. `training` applies only where no run is named."""
+
+    paths: Annotated[
+        list[str],
+        Argument(
+            metavar="[RUN] FILE",
+            help="A run folder, if not one matching FILE; then a file, or a dataset's test split.",
+        ),
+    ]
+    training: TrainingOptions
+    device: Device = "auto"
+    reading: Reading
 
 
 @dataclass(frozen=True)
@@ -175,26 +185,31 @@ Split = Annotated[SplitName, Option(help="What to score on. Choose settings by v
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options of their own."""
-    parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
-    }
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    flat = [
-        field.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for p in parameters
-        for field in (fields[p.name].values() if p.name in groups else [p])
-    ]
 
     @wraps(command)
     def call(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{field: given.pop(field) for field in fields[name]})
-        command(**given)
+        _call_with(command, given)
 
+    flat = list(_parameters(command))
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {p.name: p.annotation for p in flat}
     return call
+
+
+def _parameters(function: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(function).parameters.values():
+        if is_dataclass(parameter.annotation):
+            yield from _parameters(parameter.annotation)
+        else:
+            yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+
+
+def _call_with(function: Any, given: dict[str, Any]) -> Any:
+    arguments = {
+        name: _call_with(p.annotation, given) if is_dataclass(p.annotation) else given[name]
+        for name, p in inspect.signature(function).parameters.items()
+    }
+    return function(**arguments)
 
 
 def comma_list(text: str) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prosar_cli.outputs import series_names, spans
+from prosar_cli.output.frames import series_names, spans
 from prosar_eval import Dataset, StepEmbeddings, cut_windows, encoder_input, window_starts
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from prosar_cli.records import Record, current
-from prosar_cli.tables import caveats, comparison_tables, variant_tables
-from prosar_cli.terminal import Table, plain
+from prosar_cli.experiments.records import Record, current
+from prosar_cli.experiments.tables import caveats, comparison_tables, variant_tables
+from prosar_cli.output.terminal import Table, plain
 
 BEGIN = "<!-- prosar tables: begin -->"
 END = "<!-- prosar tables: end -->"
@@ -21,15 +21,15 @@ def render(records: list[Record]) -> str:
             rows = [replace(r, dataset=f"{r.dataset} ({record.data[:6]})") for r in record.rows]
             record = replace(record, rows=rows)
         scope = (record.split, record.labels_per_class or 0)
-        if record.recipe is None:
+        if record.training is None:
             encoderless[scope].append(record)
         else:
-            sections[*scope, record.recipe.describe()].append(record)
+            sections[*scope, record.training.describe()].append(record)
     for scope in encoderless.keys() - {key[:2] for key in sections}:
         sections[*scope, "methods without an encoder"] = []
 
     parts = []
-    for (split, labels, recipe), members in sorted(sections.items()):
+    for (split, labels, training), members in sorted(sections.items()):
         plain_runs = [record for record in members if record.variant is None]
         covered = {(row.dataset, row.setting) for record in plain_runs for row in record.rows}
         controls = [
@@ -37,7 +37,7 @@ def render(records: list[Record]) -> str:
             for r in encoderless[split, labels]
         ]
         comparable = split == "test" and not labels
-        heading = [recipe[0].upper() + recipe[1:]]
+        heading = [training[0].upper() + training[1:]]
         heading += [f"{labels} labels a class"] if labels else []
         heading += [] if split == "test" else [f"{split} scores"]
         parts.append(f"## {_escaped(', '.join(heading))}")

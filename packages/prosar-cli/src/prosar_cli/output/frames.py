@@ -16,9 +16,9 @@ import pyarrow.parquet
 from numpy.lib.format import write_array_header_1_0
 from numpy.typing import NDArray
 
-from prosar_cli.files import atomic
-from prosar_cli.terminal import Table, say, show
+from prosar_cli.output.terminal import Table, say, show
 from prosar_eval import Dataset
+from prosar_eval.files import atomic
 
 TABLES = (".csv", ".parquet")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")

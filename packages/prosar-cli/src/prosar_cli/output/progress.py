@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bar
 from rich.text import Text
 
-from prosar_cli.terminal import console, say
+from prosar_cli.output.terminal import console, say
 from prosar_models import Progress
 
 _LOG_LINES = 10

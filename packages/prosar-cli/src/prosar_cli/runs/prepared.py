@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 
 import prosar_eval
-from prosar_cli.options import Holdout, SplitName
-from prosar_cli.recipes import DataSpec, digest, fingerprint
+from prosar_cli.commands.options import Holdout, SplitName
+from prosar_cli.runs.configuration import DataSpec, digest, fingerprint
 from prosar_eval import Dataset, ForecastingProblem, Result, Source
 
 if TYPE_CHECKING:
@@ -37,12 +37,11 @@ class Inputs:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-class Problem:
+class PreparedDataset:
     """Loaded data, and the part of it that is kept from pretraining (see `Run.holdout`)."""
 
-    def __init__(self, data: DataSpec, *, holdout: Holdout | None) -> None:
-        self.data = data
-        self.source = source = data.load()
+    def __init__(self, data: DataSpec, source: Source, *, holdout: Holdout | None) -> None:
+        self.data, self.source = data, source
         labels = source.train.labels
         self.classifies = labels is not None and len(set(labels.tolist()) - {""}) > 1
         self._recording = not self.classifies and _is_recording(source.train)
@@ -104,12 +103,12 @@ class Problem:
             train = whole if self._target is None else whole.select([self._target])
             train = prosar_eval.before_backtest(train) if self.holdout == "backtest" else train
             return Inputs(train.values, train.columns, settings=settings)
-        problem = self._forecasting
+        prepared = self._forecasting
         # A user's model must also work on files without dates, so it gets no calendar.
-        covariates = 0 if self.source.benchmark is None else problem.covariates
-        kept = slice(problem.data.values.shape[2] + covariates)
-        rows, validation = problem.train[..., kept], problem.validation[..., kept]
-        return Inputs(rows, problem.names, validation, covariates, settings)
+        covariates = 0 if self.source.benchmark is None else prepared.covariates
+        kept = slice(prepared.data.values.shape[2] + covariates)
+        rows, validation = prepared.train[..., kept], prepared.validation[..., kept]
+        return Inputs(rows, prepared.names, validation, covariates, settings)
 
     def score(
         self,

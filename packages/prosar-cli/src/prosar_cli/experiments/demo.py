@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from prosar_cli.tables import spread
-from prosar_cli.terminal import Table
+from prosar_cli.experiments.tables import spread
+from prosar_cli.output.terminal import Table
 from prosar_eval import make_demo
 from prosar_models import ProSAR
 

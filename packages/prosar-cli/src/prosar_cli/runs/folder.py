@@ -1,13 +1,15 @@
 """Run folders: a model, the record of what made it, and what was computed from it."""
 
+import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from prosar_cli.files import check_format, read_json, write_json
-from prosar_cli.options import Holdout
-from prosar_cli.recipes import DataSpec, Recipe, fingerprint
+from prosar_cli.output.files import check_format, read_json, write_json
+from prosar_cli.commands.options import Holdout
+from prosar_cli.runs.configuration import DataSpec, TrainingConfig, fingerprint
 from prosar_eval import Result, Source
 
 if TYPE_CHECKING:
@@ -28,8 +30,8 @@ class Run:
     Attributes
     ----------
     name : the dataset's name.
-    data, recipe : what was trained on, and how.
-    config : every setting that the recipe stood for.
+    data, training : what was trained on, and how.
+    config : every setting that `training` stood for.
     fingerprint : a hash of the training split as it was read.
     holdout : what pretraining did not see: the "test" data of `eval`, the last rows, on which
         `forecast` runs its "backtest", or "none".
@@ -40,7 +42,7 @@ class Run:
     folder: Path
     name: str
     data: DataSpec
-    recipe: Recipe
+    training: TrainingConfig
     config: dict[str, Any]
     fingerprint: str
     holdout: Holdout
@@ -59,8 +61,8 @@ class Run:
             )
         with read_json(folder / _RECORD) as record:
             check_format(folder / _RECORD, record.pop("format"), FORMAT)
-            data, recipe = DataSpec(**record.pop("data")), Recipe(**record.pop("recipe"))
-            return cls(folder, data=data, recipe=recipe, **record)
+            data, training = DataSpec(**record.pop("data")), TrainingConfig(**record.pop("recipe"))
+            return cls(folder, data=data, training=training, **record)
 
     @property
     def model_path(self) -> Path:
@@ -69,6 +71,15 @@ class Run:
     @property
     def classifier_path(self) -> Path:
         return self.folder / "classifier.npz"
+
+    @property
+    def tasks_folder(self) -> Path:
+        """What tasks fitted and found. It is emptied when the weights change."""
+        return self.folder / "tasks"
+
+    def kept(self, name: str) -> Path | None:
+        """The file of the task last fitted by `Workspace.fitted` under this name, if any."""
+        return next(self.tasks_folder.glob(f"{name}-*.npz"), None)
 
     @property
     def results_path(self) -> Path:
@@ -89,10 +100,10 @@ class Run:
 
         return ProSAR.load(self.model_path, device=device)
 
-    def source(self) -> Source:
+    def source(self, load: Callable[[DataSpec], Source] = DataSpec.load) -> Source:
         """Read the run's data again, whole, and make sure that it is what was trained on."""
         try:
-            source = self.data.load()
+            source = load(self.data)
         except (OSError, ValueError) as error:
             raise OSError(
                 f"{self.folder} was trained on {self.data.source}, which can no longer be read "
@@ -122,6 +133,7 @@ class Run:
         # In this order, a kill at any point never leaves one run's weights under another's record.
         self.classifier_path.unlink(missing_ok=True)
         self.results_path.unlink(missing_ok=True)
+        shutil.rmtree(self.tasks_folder, ignore_errors=True)
         if not resume:
             self.model_path.unlink(missing_ok=True)
         self._write()
@@ -146,7 +158,7 @@ class Run:
 
     def _write(self) -> None:
         record = {key: value for key, value in asdict(self).items() if key != "folder"}
-        write_json(self.folder / _RECORD, {"format": FORMAT, **record})
+        write_json(self.folder / _RECORD, {"format": FORMAT, "recipe": record.pop("training"), **record})
 
 
 def is_run(folder: Path) -> bool:

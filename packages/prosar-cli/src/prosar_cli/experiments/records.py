@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from prosar_cli.files import check_format, read_json, write_json
-from prosar_cli.recipes import Recipe
+from prosar_cli.output.files import check_format, read_json, write_json
+from prosar_cli.runs.configuration import TrainingConfig
 from prosar_eval import Result
 
 FORMAT = 1
-FULL = "Full"  # what the recipe itself is called beside its variants
+FULL = "Full"  # what the unchanged method is called beside its variants
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Record:
 
     Attributes
     ----------
-    recipe : what was pretrained, before any variant; None for methods that need no encoder.
+    training : what was pretrained, before any variant; None for methods that need no encoder.
     variant : the name of an ablation or of a sweep's point.
     data, design : hashes of the data, and of every setting and the libraries' versions.
     published : whether the data is the paper's, so that its figures may stand beside these.
@@ -26,7 +26,7 @@ class Record:
     """
 
     rows: list[Result]
-    recipe: Recipe | None = None
+    training: TrainingConfig | None = None
     variant: str | None = None
     split: str = "test"
     labels_per_class: int | None = None
@@ -43,19 +43,20 @@ class Record:
             rows = [Result(**row) for row in content.pop("rows")]
             if not all(isinstance(row.value, int | float) for row in rows):
                 raise TypeError("a value is not a number")
-            recipe = content.pop("recipe", None)
-            return cls(rows, None if recipe is None else Recipe(**recipe), **content)
+            training = content.pop("recipe", None)
+            return cls(rows, None if training is None else TrainingConfig(**training), **content)
 
     def write(self, path: Path) -> None:
-        write_json(path, {"format": FORMAT, **asdict(self)})
+        content = asdict(self)
+        write_json(path, {"format": FORMAT, "recipe": content.pop("training"), **content})
 
 
 def current(records: list[Record]) -> list[Record]:
     """Oldest first, without those made under defaults or versions that a newer file replaced."""
 
     def job(record: Record) -> tuple[object, ...]:
-        recipe = record.recipe and record.recipe.describe()
-        return record.data, recipe, record.variant, record.split, record.labels_per_class
+        training = record.training and record.training.describe()
+        return record.data, training, record.variant, record.split, record.labels_per_class
 
     ordered = sorted(records, key=lambda record: record.written)
     newest = {job(record): record.design for record in ordered}

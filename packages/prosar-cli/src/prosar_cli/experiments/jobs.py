@@ -14,14 +14,14 @@ from typing import Any
 
 import prosar_eval
 import prosar_models
-from prosar_cli.files import check_folder, check_output, write_json
-from prosar_cli.options import Jobs, SplitName, Training, comma_list
-from prosar_cli.problems import BASELINES, TRAINED, UNTRAINED, Problem
-from prosar_cli.recipes import DataSpec, Recipe, digest
-from prosar_cli.records import FULL, Record
+from prosar_cli.commands.options import Jobs, SplitName, TrainingOptions, comma_list
+from prosar_cli.experiments.records import FULL, Record
+from prosar_cli.output.files import check_folder, check_output, write_json
+from prosar_cli.output.terminal import complain, explain, say
 from prosar_cli.runs import Run
-from prosar_cli.terminal import complain, explain, say
-from prosar_cli.training import difference, find_run, obtain, plan_run
+from prosar_cli.runs.configuration import DataSpec, TrainingConfig, digest
+from prosar_cli.runs.prepared import BASELINES, TRAINED, UNTRAINED, PreparedDataset
+from prosar_cli.runs.training import difference, find_run, new_run, obtain
 from prosar_eval import DatasetUnavailable, Result
 
 METHODS = (*TRAINED, *UNTRAINED, *BASELINES)
@@ -30,7 +30,7 @@ _VERSIONS = (prosar_eval.__version__, prosar_models.__version__)
 
 @dataclass(frozen=True)
 class Variant:
-    """Settings laid over the recipe, and the methods to score. Unnamed: the recipe itself."""
+    """Settings laid over the training configuration, and the methods to score."""
 
     name: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Variant:
 class Runner:
     """Does jobs and collects what they gave. With `run`, that run is the one model scored."""
 
-    training: Training
+    chosen: TrainingOptions
     options: Jobs
     split: SplitName
     run: Run | None = None
@@ -51,8 +51,8 @@ class Runner:
     failed: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        inherited = Recipe() if self.run is None else self.run.recipe
-        self.recipe = replace(inherited, **self.training.given()).checked()
+        inherited = TrainingConfig() if self.run is None else self.run.training
+        self.training = replace(inherited, **self.chosen.given()).checked()
         self._shard, self._shards = _parse_shard(self.options.shard)
         asked = METHODS if self.options.methods is None else comma_list(self.options.methods)
         if unknown := [method for method in asked if method not in METHODS]:
@@ -69,32 +69,32 @@ class Runner:
         """What a table of these results must say of them."""
         labels = self.options.labels_per_class
         few = "" if labels is None else f", {labels} labels a class"
-        return f"{self.split} scores, {self.recipe.describe()}{few}"
+        return f"{self.split} scores, {self.training.describe()}{few}"
 
     def do(self, datasets: Sequence[DataSpec], variants: Sequence[Variant]) -> None:
         """Do this shard's jobs. Among several datasets or variants, one failure stops no other."""
         for variant in variants:
-            self.recipe.varied(variant.settings)
+            self.training.varied(variant.settings)
         if self.options.json is not None:
-            inputs = [self.training.config, *(file for data in datasets for file in data.files)]
+            inputs = [self.chosen.config, *(file for data in datasets for file in data.files)]
             check_output(self.options.json, inputs=[*inputs, *(self.run.files if self.run else ())])
-        seeds = range(self.recipe.seed, self.recipe.seed + self.options.seeds)
+        seeds = range(self.training.seed, self.training.seed + self.options.seeds)
         # Jobs are numbered whether or not their data is here, so that all machines agree.
         numbers = count()
         for data in datasets:
             jobs = [(variant, seed) for variant in variants for seed in seeds]
             mine = [job for job in jobs if next(numbers) % self._shards == self._shard]
-            problem = self._prepare(data, tolerant=len(datasets) > 1) if mine else None
-            if problem is None:
+            prepared = self._prepare(data, tolerant=len(datasets) > 1) if mine else None
+            if prepared is None:
                 continue
             for variant, seed in mine:
                 try:
-                    self._job(problem, variant, seed, alone=len(datasets) * len(variants) == 1)
+                    self._job(prepared, variant, seed, alone=len(datasets) * len(variants) == 1)
                 except Exception as error:
                     if len(datasets) == 1 and (len(variants) == 1 or not self.records):
                         raise
                     name = "" if variant.name is None else f", {variant.name}"
-                    self._fail(f"{problem.title}{name}, seed {seed}", error)
+                    self._fail(f"{prepared.title}{name}, seed {seed}", error)
 
     def conclude(self) -> None:
         """Write --json, list what is missing, and raise if anything failed."""
@@ -121,11 +121,11 @@ class Runner:
         if self._shards == 1 and not self.records:
             raise ValueError(f"none of --methods {self.options.methods} applies here")
 
-    def _prepare(self, data: DataSpec, *, tolerant: bool) -> Problem | None:
+    def _prepare(self, data: DataSpec, *, tolerant: bool) -> PreparedDataset | None:
         try:
-            problem = Problem(data, holdout="test")
-            if self.options.labels_per_class is not None and not problem.classifies:
-                raise ValueError(f"--labels-per-class needs labels, and {problem.title} has none")
+            prepared = PreparedDataset(data, data.load(), holdout="test")
+            if self.options.labels_per_class is not None and not prepared.classifies:
+                raise ValueError(f"--labels-per-class needs labels, and {prepared.title} has none")
         except Exception as error:
             if not tolerant:
                 raise
@@ -135,63 +135,63 @@ class Runner:
             else:
                 self._fail(name, error)
             return None
-        return problem
+        return prepared
 
     def _fail(self, job: str, error: Exception) -> None:
         self.failed[job] = explain(error)
         complain(f"{job} failed: {self.failed[job]}")
 
-    def _job(self, problem: Problem, variant: Variant, seed: int, *, alone: bool) -> None:
+    def _job(self, prepared: PreparedDataset, variant: Variant, seed: int, *, alone: bool) -> None:
         labels, split, device = self.options.labels_per_class, self.split, self.options.device
         methods = [method for method in variant.methods if method in self._methods]
-        base = replace(self.recipe, seed=seed)
-        recipe = base.varied(variant.settings)
+        base = replace(self.training, seed=seed)
+        training = base.varied(variant.settings)
         blank = Record(
             [],
             split=split,
             labels_per_class=labels,
-            data=problem.key,
+            data=prepared.key,
             design=digest(_VERSIONS),
-            published=problem.data.is_published,
-            caveats=problem.caveats,
+            published=prepared.data.is_published,
+            caveats=prepared.caveats,
         )
         run = self.run
         if run is not None:
-            _check_named(run, problem, recipe)
-        design = digest(recipe.config() if run is None else run.config, _VERSIONS)
+            _check_named(run, prepared, training)
+        design = digest(training.config() if run is None else run.config, _VERSIONS)
 
         def score_encoder(missing: list[str]) -> list[Result]:
             nonlocal run
-            short_name = variant.name is None and seed == self.recipe.seed and self._shards == 1
-            run = run or obtain(problem, recipe, device=device, short_name=short_name)
-            say(f"Evaluating {run.folder} on {problem.title}: {', '.join(missing)}")
-            return problem.score(run.model(device), missing, seed, split, labels)
+            short_name = variant.name is None and seed == self.training.seed and self._shards == 1
+            run = run or obtain(prepared, training, device=device, short_name=short_name)
+            say(f"Evaluating {run.folder} on {prepared.title}: {', '.join(missing)}")
+            return prepared.score(run.model(device), missing, seed, split, labels)
 
         # The baselines come first: they are quick, and fail on the same data as the rest would.
         rows = self._cached(
-            problem,
+            prepared,
             blank,
-            [method for method in methods if method in problem.baselines],
+            [method for method in methods if method in prepared.baselines],
             lambda missing: [
-                r for r in problem.score_baselines(split, labels) if r.method in missing
+                r for r in prepared.score_baselines(split, labels) if r.method in missing
             ],
         )
         rows += self._cached(
-            problem,
-            replace(blank, recipe=base, variant=variant.name, design=design),
+            prepared,
+            replace(blank, training=base, variant=variant.name, design=design),
             [method for method in methods if method not in BASELINES],
             score_encoder,
         )
-        if variant.name is None and (run := run or find_run(problem, recipe)):
+        if variant.name is None and (run := run or find_run(prepared, training)):
             self.runs.append(run)
             if split == "test" and labels is None:
                 run.keep_results(rows)
-            if alone and seed == self.recipe.seed:
+            if alone and seed == self.training.seed:
                 run.make_latest()
 
     def _cached(
         self,
-        problem: Problem,
+        prepared: PreparedDataset,
         blank: Record,
         methods: list[str],
         compute: Callable[[list[str]], list[Result]],
@@ -200,30 +200,30 @@ class Runner:
         if not methods:
             return []
         key = digest(asdict(replace(blank, caveats=[])))
-        stem = re.sub(r"[^\w.-]+", "-", problem.title)[:64]
+        stem = re.sub(r"[^\w.-]+", "-", prepared.title)[:64]
         path = (
-            self.options.results / f"{stem}-{'model' if blank.recipe else 'baselines'}-{key}.json"
+            self.options.results / f"{stem}-{'model' if blank.training else 'baselines'}-{key}.json"
         )
         if path in self._seen:
             return list(self._seen[path])
 
         record = Record.read(path) if path.exists() else blank
         # A named run may have been trained elsewhere, so stored figures need not be its own.
-        fresh = self.options.fresh or (self.run is not None and blank.recipe is not None)
+        fresh = self.options.fresh or (self.run is not None and blank.training is not None)
         stored = [row for row in record.rows if not (fresh and row.method in methods)]
         if missing := [m for m in methods if all(row.method != m for row in stored)]:
             record = replace(blank, rows=stored + compute(missing), written=time.time())
             record.write(path)
-        elif blank.recipe is not None:
+        elif blank.training is not None:
             say(f"Reusing the results in {path}")
         self._seen[path] = [row for row in record.rows if row.method in methods]
         self.records.append(replace(record, rows=self._seen[path]))
         return list(self._seen[path])
 
 
-def _check_named(run: Run, problem: Problem, recipe: Recipe) -> None:
-    wanted = plan_run(problem, recipe, run.folder)
-    if recipe == run.recipe:  # the preset may have changed since, which is no reason to refuse
+def _check_named(run: Run, prepared: PreparedDataset, training: TrainingConfig) -> None:
+    wanted = new_run(prepared, training, run.folder)
+    if training == run.training:  # the preset may have changed since, which is no reason to refuse
         wanted = replace(wanted, config=run.config)
     if reason := difference(run, wanted):
         raise ValueError(f"cannot score {run.folder}: it {reason}; leave out --run to pretrain")

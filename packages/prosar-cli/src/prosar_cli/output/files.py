@@ -1,24 +1,13 @@
-"""Writing files without losing any: checks beforehand, and atomic replacement."""
+"""JSON files, and the checks that come before any write."""
 
 import json
-import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Give a temporary path with the same name, which replaces `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
+from prosar_eval.files import atomic
 
 
 def write_json(path: Path, content: object) -> None:

@@ -6,9 +6,9 @@ from statistics import fmean, stdev
 
 from scipy.stats import rankdata
 
-from prosar_cli.problems import BASELINES, TRAINED, UNTRAINED
-from prosar_cli.records import FULL, Record, rows_of
-from prosar_cli.terminal import Table
+from prosar_cli.experiments.records import FULL, Record, rows_of
+from prosar_cli.output.terminal import Table
+from prosar_cli.runs.prepared import BASELINES, TRAINED, UNTRAINED
 from prosar_eval import BENCHMARKS, NINE, Result, published
 
 BySeed = dict[int | None, float]

@@ -4,30 +4,30 @@ from pathlib import Path
 
 from sklearn.base import clone
 
-from prosar_cli.files import check_folder
-from prosar_cli.problems import Problem
-from prosar_cli.progress import health, training_progress
-from prosar_cli.recipes import Recipe, digest
-from prosar_cli.runs import Run, default_folder, known_runs
-from prosar_cli.terminal import say
+from prosar_cli.output.files import check_folder
+from prosar_cli.runs.prepared import PreparedDataset
+from prosar_cli.output.progress import health, training_progress
+from prosar_cli.runs.configuration import TrainingConfig, digest
+from prosar_cli.runs.folder import Run, default_folder, known_runs
+from prosar_cli.output.terminal import say
 from prosar_eval import BENCHMARKS
 from prosar_models import ProSAR, is_main_process, resolve_device
 
 
-def plan_run(problem: Problem, recipe: Recipe, folder: Path) -> Run:
+def new_run(prepared: PreparedDataset, training: TrainingConfig, folder: Path) -> Run:
     """The record of a run that is yet to be trained."""
-    names = problem.inputs.names
+    names = prepared.inputs.names
     return Run(
         folder,
-        name=problem.source.name,
-        data=problem.data,
-        recipe=recipe,
-        config=recipe.config(),
-        fingerprint=problem.fingerprint,
-        holdout=problem.holdout,
+        name=prepared.source.name,
+        data=prepared.data,
+        training=training,
+        config=training.config(),
+        fingerprint=prepared.fingerprint,
+        holdout=prepared.holdout,
         columns=None if names is None else list(names),
-        frequency=problem.source.train.frequency,
-        notes=[*problem.source.train.notes, *problem.caveats],
+        frequency=prepared.source.train.frequency,
+        notes=[*prepared.source.train.notes, *prepared.caveats],
     )
 
 
@@ -42,28 +42,28 @@ def difference(run: Run, wanted: Run) -> str | None:
         return "was trained on other columns (see --univariate and --target)"
     if (run.data.source in BENCHMARKS) != (wanted.data.source in BENCHMARKS):
         return f"was trained on {run.data.source}, which is split differently"
-    had, asked = ({**r.config, "seed": r.recipe.seed} for r in (run, wanted))
+    had, asked = ({**r.config, "seed": r.training.seed} for r in (run, wanted))
     for key in asked:
         if had.get(key) != asked[key]:
             return f"was trained with {key} = {had.get(key)}, not {asked[key]}"
     return None
 
 
-def train(run: Run, problem: Problem, *, device: str, resume: bool, overwrite: bool = False) -> Run:
+def train(run: Run, prepared: PreparedDataset, *, device: str, resume: bool, overwrite: bool = False) -> Run:
     """Pretrain into the run's folder. Under torchrun, only the first process writes."""
-    recipe, inputs = run.recipe, problem.inputs
+    training, inputs = run.training, prepared.inputs
     model = ProSAR(
-        steps=recipe.steps,
-        random_state=recipe.seed,
+        steps=training.steps,
+        random_state=training.seed,
         device=device,
-        preset=recipe.preset,
-        settings={**inputs.settings, **recipe.settings},
+        preset=training.preset,
+        settings={**inputs.settings, **training.settings},
         covariates=inputs.covariates,
     )
     doing = "Resuming" if resume and run.model_path.exists() else "Pretraining"
     say(
-        f"{doing} {run.folder} on {problem.title}: "
-        f"{recipe.describe()}, seed {recipe.seed}, device {resolve_device(device)}"
+        f"{doing} {run.folder} on {prepared.title}: "
+        f"{training.describe()}, seed {training.seed}, device {resolve_device(device)}"
     )
     if overwrite:  # data that cannot be trained on must not cost the user the earlier run
         clone(model).set_params(steps=0).fit(inputs.train, names=inputs.names)
@@ -92,27 +92,27 @@ def train(run: Run, problem: Problem, *, device: str, resume: bool, overwrite: b
     return run.finish()
 
 
-def find_run(problem: Problem, recipe: Recipe, *, finished: bool = True) -> Run | None:
-    """A known run with this data, recipe and split."""
-    wanted = plan_run(problem, recipe, Path())
+def find_run(prepared: PreparedDataset, training: TrainingConfig, *, finished: bool = True) -> Run | None:
+    """A known run with this data, configuration and split."""
+    wanted = new_run(prepared, training, Path())
     for run in known_runs():
         if (run.finished and run.model_path.exists()) == finished and not difference(run, wanted):
             return run
     return None
 
 
-def obtain(problem: Problem, recipe: Recipe, *, device: str, short_name: bool) -> Run:
-    """A finished run of `recipe`: one that exists, one that was interrupted, or a new one."""
-    if run := find_run(problem, recipe):
+def obtain(prepared: PreparedDataset, training: TrainingConfig, *, device: str, short_name: bool) -> Run:
+    """A finished run of `training`: one that exists, one that was interrupted, or a new one."""
+    if run := find_run(prepared, training):
         say(f"Reusing the run {run.folder}, which matches the data, settings and seed")
         return run
-    if run := find_run(problem, recipe, finished=False):
-        return train(plan_run(problem, recipe, run.folder), problem, device=device, resume=True)
-    source, key = problem.data.source, digest(problem.key, recipe.config(), recipe.seed)
+    if run := find_run(prepared, training, finished=False):
+        return train(new_run(prepared, training, run.folder), prepared, device=device, resume=True)
+    source, key = prepared.data.source, digest(prepared.key, training.config(), training.seed)
     folder = default_folder(source.lower() if source in BENCHMARKS else source)
     if not short_name or folder.exists():
         folder = folder.with_name(f"{folder.name}-{key[:8]}")
-    run = plan_run(problem, recipe, folder)
+    run = new_run(prepared, training, folder)
     if run.model_path.exists():
         raise FileExistsError(f"{folder} holds another or a damaged run; move or delete it")
-    return train(run, problem, device=device, resume=False)
+    return train(run, prepared, device=device, resume=False)

@@ -1,0 +1,1 @@
+"""Jobs that score the method, their result files, and the tables made from those."""
