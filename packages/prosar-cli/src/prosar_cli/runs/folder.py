@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from prosar_cli.output.files import check_format, read_json, write_json
 from prosar_cli.commands.options import Holdout
+from prosar_cli.output.files import check_format, read_json, write_json
 from prosar_cli.runs.configuration import DataSpec, TrainingConfig, fingerprint
 from prosar_eval import Result, Source
 
@@ -158,7 +158,9 @@ class Run:
 
     def _write(self) -> None:
         record = {key: value for key, value in asdict(self).items() if key != "folder"}
-        write_json(self.folder / _RECORD, {"format": FORMAT, "recipe": record.pop("training"), **record})
+        write_json(
+            self.folder / _RECORD, {"format": FORMAT, "recipe": record.pop("training"), **record}
+        )
 
 
 def is_run(folder: Path) -> bool:

@@ -5,11 +5,11 @@ from pathlib import Path
 from sklearn.base import clone
 
 from prosar_cli.output.files import check_folder
-from prosar_cli.runs.prepared import PreparedDataset
 from prosar_cli.output.progress import health, training_progress
+from prosar_cli.output.terminal import say
 from prosar_cli.runs.configuration import TrainingConfig, digest
 from prosar_cli.runs.folder import Run, default_folder, known_runs
-from prosar_cli.output.terminal import say
+from prosar_cli.runs.prepared import PreparedDataset
 from prosar_eval import BENCHMARKS
 from prosar_models import ProSAR, is_main_process, resolve_device
 
@@ -49,7 +49,9 @@ def difference(run: Run, wanted: Run) -> str | None:
     return None
 
 
-def train(run: Run, prepared: PreparedDataset, *, device: str, resume: bool, overwrite: bool = False) -> Run:
+def train(
+    run: Run, prepared: PreparedDataset, *, device: str, resume: bool, overwrite: bool = False
+) -> Run:
     """Pretrain into the run's folder. Under torchrun, only the first process writes."""
     training, inputs = run.training, prepared.inputs
     model = ProSAR(
@@ -92,7 +94,9 @@ def train(run: Run, prepared: PreparedDataset, *, device: str, resume: bool, ove
     return run.finish()
 
 
-def find_run(prepared: PreparedDataset, training: TrainingConfig, *, finished: bool = True) -> Run | None:
+def find_run(
+    prepared: PreparedDataset, training: TrainingConfig, *, finished: bool = True
+) -> Run | None:
     """A known run with this data, configuration and split."""
     wanted = new_run(prepared, training, Path())
     for run in known_runs():
@@ -101,7 +105,9 @@ def find_run(prepared: PreparedDataset, training: TrainingConfig, *, finished: b
     return None
 
 
-def obtain(prepared: PreparedDataset, training: TrainingConfig, *, device: str, short_name: bool) -> Run:
+def obtain(
+    prepared: PreparedDataset, training: TrainingConfig, *, device: str, short_name: bool
+) -> Run:
     """A finished run of `training`: one that exists, one that was interrupted, or a new one."""
     if run := find_run(prepared, training):
         say(f"Reusing the run {run.folder}, which matches the data, settings and seed")
