@@ -154,3 +154,48 @@ def test_list_of_frames_is_matched_by_name():
 def test_damaged_parquet(read_text, long):
     with pytest.raises(ValueError, match="not a complete Parquet file"):
         read_text(long.to_parquet()[:-20], "data.parquet")
+
+
+def daily(**columns):
+    size = len(next(iter(columns.values())))
+    return pd.DataFrame({"date": pd.date_range("2024-01-01", periods=size), **columns})
+
+
+def test_target_of_small_counts_is_a_channel():
+    counts = np.random.default_rng(0).poisson(2, 60)
+    data = read(daily(target=counts, temp=np.linspace(0, 1, 60)))
+    assert (data.columns, data.step_labels) == (("target", "temp"), None)
+
+
+def test_target_that_rarely_changes_is_a_label_except_to_a_forecast():
+    rare = [0] * 20 + [1] + [0] * 9
+    data = read(daily(target=rare, temp=np.linspace(0, 1, 30)))
+    assert (data.columns, data.step_labels.tolist()) == (("temp",), [rare])
+    assert data.with_target().columns == ("target", "temp")
+    assert data.with_target().values[0, :, 0].tolist() == rare
+
+
+def test_columns_of_an_earlier_file_decide_for_a_later_one():
+    time = pd.date_range("2024-01-01", periods=48, freq="h")
+    frame = pd.DataFrame({"time": time, "hour": time.hour, "x": np.sin(np.arange(48))})
+    trained, one_day = read(frame), read(frame[:24])
+    assert (trained.columns, one_day.columns) == (("hour", "x"), ("x",))
+    assert_array_equal(one_day.select(trained.columns).values, trained.values[:, :24])
+    assert "left out" not in " ".join(one_day.select(trained.columns).notes)
+
+
+def test_text_becomes_indicators_also_in_rows_without_a_target():
+    data = read(daily(y=[1.5, 2.5, None], sky=["sun", "rain", "sun"])).select(["y", "sky"])
+    assert data.columns == ("y", "sky=rain", "sky=sun")
+    assert_array_equal(data.values[0], [[1.5, 0, 1], [2.5, 1, 0], [NAN, 0, 1]])
+    later = read(daily(y=[1.5, 2.5], sky=["snow", "sun"])).rows(0, 2).take([0])
+    assert_array_equal(later.select(data.columns).values[0], [[1.5, 0, 0], [2.5, 0, 1]])
+
+
+def test_labels_with_an_index_are_paired_by_id(long):
+    data = read(long)
+    for y in ({"s10": "b", "s2": "a"}, pd.Series(["b", "c", "a"], ["s10", "s7", "s2"])):
+        assert list(data.paired(y)) == ["a", "b"]
+    assert list(data.paired(pd.Series(["a", "b"]))) == ["a", "b"]
+    with pytest.raises(ValueError, match="lacks the series 's2'"):
+        data.paired(pd.Series(["b", "a"], ["s10", "s3"]))

@@ -1,5 +1,6 @@
 """Files, tables, arrays and named benchmarks, all read into one `Dataset`."""
 
+from prosar_eval.data.absurd import plausible_limits, without_absurd
 from prosar_eval.data.dataset import Dataset, MissingColumnError, calendar
 from prosar_eval.data.demo import Demo, make_demo
 from prosar_eval.data.download import DatasetUnavailable
@@ -26,5 +27,7 @@ __all__ = [
     "load",
     "locate",
     "make_demo",
+    "plausible_limits",
     "read",
+    "without_absurd",
 ]

@@ -1,7 +1,7 @@
 """The one container that every reader returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from prosar_eval.data.messages import listed
+from prosar_eval.data.labels import canonical_labels
+from prosar_eval.data.messages import listed, quoted
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 # How much of an array, which may be a memory map, is copied at a time.
 BLOCK_VALUES = 2**18
+_MOST_CATEGORIES = 100
 
 
 class MissingColumnError(ValueError):
@@ -60,6 +62,9 @@ class Dataset:
         The step of `times`: a pandas frequency for dates, a number otherwise.
     notes : tuple of str
         Every decision made in reading.
+    spare : mapping of str to (series, time)
+        A table's columns that are no channels, as floats or as text with "" in gaps. `select`
+        makes channels of them.
     """
 
     values: Floats
@@ -70,6 +75,7 @@ class Dataset:
     times: tuple[pd.Index, ...] | None = None
     frequency: str | None = None
     notes: tuple[str, ...] = ()
+    spare: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -99,14 +105,56 @@ class Dataset:
             return self
         return self.take(self.labels != "")
 
+    def paired(self, y: Any) -> Any:
+        """Labels in the order of the series: by id if `y` is a dict or has an index, else as is."""
+        y = y.squeeze(axis=1) if isinstance(y, pd.DataFrame) else y
+        y = pd.Series(y) if isinstance(y, dict) else y
+        if not isinstance(y, pd.Series) or self.ids is None:
+            return y
+        levels = (canonical_labels(y.index.get_level_values(i)) for i in range(y.index.nlevels))
+        by_id = y.set_axis(["/".join(key) for key in zip(*levels, strict=True)])
+        if not (absent := [name for name in self.ids if name not in by_id.index]):
+            return by_id.loc[list(self.ids)]
+        if y.index.name is None and y.index.equals(pd.RangeIndex(len(y))):
+            return y
+        raise ValueError(
+            f"the labels' index lacks the series {listed(absent)}; index them by id, "
+            "or pass an array in the order of the data's `ids`"
+        )
+
     def select(self, names: Sequence[str]) -> "Dataset":
-        """The named channels in the order given. Letter case counts only where it must."""
+        """The named columns as the channels, in the order given, whatever role they were read in.
+
+        A column of text becomes a channel of 0 and 1 for each of its values, named as in
+        ``weather=rain``; such a name can be asked for too. Letter case counts only where it must.
+        """
         if self.columns is None:
             raise MissingColumnError(f"no column {listed(names)}; the data names none", names)
-        positions = find_columns(names, self.columns)
-        unchanged = positions == list(range(len(self.columns)))
-        values = self.values if unchanged else self.values[:, :, positions]
-        return replace(self, values=values, columns=tuple(names))
+        if tuple(names) == self.columns:
+            return self
+        every = dict(zip(self.columns, np.moveaxis(self.values, 2, 0), strict=True)) | {
+            **self.spare
+        }
+        for name in set(names) - set(every):
+            column, _, value = name.rpartition("=")
+            if column in every:
+                every[name] = _indicator(every[column], value)
+        keys, chosen = list(every), {}
+        for name, position in zip(names, find_columns(names, keys), strict=True):
+            cells = every[keys[position]]
+            chosen |= _indicators(name, cells) if cells.dtype == object else {name: cells}
+        spare = {name: every[name] for name in (*self.spare, *self.columns) if name not in chosen}
+        notes = [note for note in self.notes if not _sets_aside(note, set(names) & set(self.spare))]
+        values = np.stack(list(chosen.values()), axis=2)
+        if self.times is not None:  # indicators must not fill the padding
+            values[np.arange(values.shape[1]) >= self.lengths[:, None]] = np.nan
+        return replace(self, values=values, columns=tuple(chosen), spare=spare, notes=tuple(notes))
+
+    def with_target(self) -> "Dataset":
+        """The data as a forecast needs it, in which numbers under `target` are never labels."""
+        named = [name for name, cells in self.spare.items() if cells.dtype != object]
+        named = [name for name in named if name.casefold() == "target"]
+        return self.select([*named, *self.columns]) if named and self.columns else self
 
     def rows(self, start: int | None, stop: int | None) -> "Dataset":
         """The time steps `start:stop` of every series, without a copy."""
@@ -116,6 +164,7 @@ class Dataset:
             values=self.values[:, steps],
             step_labels=None if self.step_labels is None else self.step_labels[:, steps],
             times=None if self.times is None else tuple(index[steps] for index in self.times),
+            spare={name: cells[:, steps] for name, cells in self.spare.items()},
         )
 
     def take(self, indices: ArrayLike) -> "Dataset":
@@ -128,6 +177,7 @@ class Dataset:
             step_labels=None if self.step_labels is None else self.step_labels[chosen],
             ids=None if self.ids is None else tuple(self.ids[i] for i in chosen),
             times=None if self.times is None else tuple(self.times[i] for i in chosen),
+            spare={name: cells[chosen] for name, cells in self.spare.items()},
         )
 
     def calendar(self) -> Floats:
@@ -171,6 +221,29 @@ def find_columns(names: Sequence[str], columns: Sequence[str]) -> list[int]:
             f"no column {listed(missing)}; the data has {listed(columns)}", missing
         )
     return [position for position in found if position is not None]
+
+
+def _indicators(name: str, text: NDArray[Any]) -> dict[str, Floats]:
+    values = sorted(set(pd.unique(text.ravel())) - {""})
+    if len(values) > _MOST_CATEGORIES:
+        raise ValueError(
+            f"column {quoted(name)} holds {len(values):,} different texts; "
+            f"one that serves as an input may hold {_MOST_CATEGORIES}"
+        )
+    return {f"{name}={value}": _indicator(text, value) for value in values}
+
+
+def _indicator(cells: NDArray[Any], value: str) -> Floats:
+    """A blank among texts means "none of them", as in a column of holidays."""
+    if cells.dtype != object:  # a later file in which these texts happen to be numbers or absent
+        cells = canonical_labels(cells.ravel()).reshape(cells.shape)
+    return np.asarray(cells == value, dtype=float)
+
+
+def _sets_aside(note: str, names: set[str]) -> bool:
+    return any(
+        note.startswith((f"left out {quoted(n)}:", f"column {quoted(n)} labels")) for n in names
+    )
 
 
 def _observed_lengths(values: Floats) -> Integers:

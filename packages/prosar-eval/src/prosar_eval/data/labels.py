@@ -12,12 +12,12 @@ _DECIMAL = re.compile(r"[+-]?\d+([.,]\d*([eE][+-]?\d\d?)?|[eE][+-]\d\d?)?")
 _AS_NUMBER = {"": "nan", "true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
-def canonical_labels(labels: Any) -> NDArray[np.str_]:
+def canonical_labels(labels: Any, dtype: type = str) -> NDArray[Any]:
     """Labels as text, in which 1, 1.0 and 1.0e+00 are all "1" and a missing label is ""."""
     codes, distinct = pd.factorize(
         labels if isinstance(labels, pd.Series) else np.asarray(labels, dtype=object)
     )
-    return np.array([*map(_canonical, distinct), ""])[codes]
+    return np.array([*map(_canonical, distinct), ""], dtype)[codes]
 
 
 def step_labels(labels: NDArray[np.str_]) -> NDArray[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from prosar_eval.data.absurd import outside, plausible_limits
 from prosar_eval.data.arff import read_arff
 from prosar_eval.data.arrays import blocks, padded, read_array, read_npy, read_npz, writable_floats
 from prosar_eval.data.dataset import Dataset
@@ -150,7 +151,9 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
         for block in blocks(values):
             values[block][np.isin(values[block], codes)] = np.nan
     observed = np.zeros(len(values), dtype=np.int64)
+    limits, absurd = plausible_limits(values), []
     for block in blocks(values):
+        absurd.append(values[block][outside(values[block], limits)])
         finite = np.isfinite(values[block])
         if not finite.all() and np.isinf(values[block]).any():
             series = block[0].start + int(np.isinf(values[block]).any(axis=(1, 2)).argmax())
@@ -165,6 +168,11 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
         raise ValueError(f"series {name} has no values at all; remove it")
     dataset = replace(dataset, values=values)
     notes, lengths = list(dataset.notes), dataset.lengths
+    if len(odd := np.concatenate(absurd)):
+        notes.append(
+            f"{counted(len(odd), 'absurd reading')}, such as {odd[0]:g}: taken as missing, except "
+            f"that anomalies are scored on them; {option('missing')} removes a code altogether"
+        )
     if lengths.min() < lengths.max():
         notes.append(
             f"series have {lengths.min():,} to {lengths.max():,} steps; NaN pads the short"

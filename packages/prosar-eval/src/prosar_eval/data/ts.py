@@ -110,6 +110,6 @@ def _stamped(lines: Iterator[Line], options: ReadOptions, notes: list[str]) -> D
     cells = all_missing(1, len(frame), channels)[0]
     cells[np.arange(len(frame)), frame["channel"]] = table.numbers("value")
     stamps = parse_stamps(table, ["time"], codes)
-    rows, cells, grid = place_in_time(table, stamps, codes, cells)
+    rows, cells, grid = place_in_time(table, stamps, codes, cells, channels)
     values = spread(cells, codes[rows], grid.position)
     return Dataset(values, times=grid.times, frequency=grid.frequency)

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from prosar_eval.data.absurd import Limits, outside, plausible_limits, without_absurd
+
 Array = NDArray[Any]
 
 _CHUNK_CELLS = 1 << 21
@@ -58,24 +60,36 @@ def squared_distances(a: Array, b: Array) -> Array:
 
 @dataclass(frozen=True)
 class Scaling:
-    """The mean and spread of each entry of the last axis. A constant entry has a spread of 1."""
+    """The mean and spread of each entry of the last axis. A constant entry has a spread of 1.
+
+    In readings, (series, time, channels), an absurd one such as -9999 counts as missing.
+    Vectors, (rows, D), are taken as they are and have no `limits`.
+    """
 
     mean: Array
     spread: Array
+    limits: Limits | None = None
 
     @classmethod
     def of(cls, values: Array) -> Self:
         """Measure `values` over all axes but the last, leaving out NaN."""
         rows = values.reshape(-1, values.shape[-1])
-        parts = list(chunks(*rows.shape))
-        count = np.maximum(sum(np.isfinite(rows[part]).sum(axis=0) for part in parts), 1)
-        mean = sum(np.nansum(rows[part], axis=0, dtype=np.float64) for part in parts) / count
-        spread = np.sqrt(sum(np.nansum((rows[part] - mean) ** 2, axis=0) for part in parts) / count)
+        limits = plausible_limits(values) if values.ndim == 3 else None
+
+        def parts() -> Iterator[Array]:
+            for part in (rows[chunk] for chunk in chunks(*rows.shape)):
+                yield np.where(outside(part, limits), np.nan, part) if limits else part
+
+        count = np.maximum(sum(np.isfinite(part).sum(axis=0) for part in parts()), 1)
+        mean = sum(np.nansum(part, axis=0, dtype=np.float64) for part in parts()) / count
+        spread = np.sqrt(sum(np.nansum((part - mean) ** 2, axis=0) for part in parts()) / count)
         rounding = 8 * np.finfo(np.result_type(values, np.float32)).eps * np.abs(mean)
-        return cls(mean, np.where(spread > rounding, spread, 1.0))
+        return cls(mean, np.where(spread > rounding, spread, 1.0), limits)
 
     def apply(self, values: Array) -> Array:
-        """Standardise `values`, as float32."""
+        """Standardise `values`, as float32. Absurd readings become NaN."""
+        if self.limits and values.ndim > 1:
+            values = without_absurd(values, self.limits)
         scaled = np.empty(values.shape, dtype=np.float32)
         for part in chunks(len(values), values[:1].size):
             scaled[part] = (values[part] - self.mean) / self.spread

@@ -15,7 +15,7 @@ from prosar_eval.data.messages import counted, listed, option, quoted
 from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.cells import Table
 from prosar_eval.data.tables.grid import Grid, Timeline, regular_grid
-from prosar_eval.data.tables.roles import channel_columns, find_roles, series_codes
+from prosar_eval.data.tables.roles import channel_columns, find_roles, is_quantity, series_codes
 from prosar_eval.data.tables.series_rows import read_series_rows, rows_are_series
 from prosar_eval.data.tables.stamps import parse_stamps
 
@@ -26,9 +26,13 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     if rows_are_series(table, roles, file_name):
         return read_series_rows(table, roles, file_name)
     series, ids = series_codes(table, roles.id)
+    if roles.label and roles.time and is_quantity(table, roles.label, series):
+        roles = replace(roles, label=None)
     stamps = parse_stamps(table, roles.time, series) if roles.time else None
     channels = channel_columns(table, roles, series)
-    cells = np.column_stack([table.numbers(name) for name in channels])
+    others = [name for name in table.names if name not in channels] if table.named else []
+    numeric = [name for name in others if table.is_sound(name)]
+    cells = np.column_stack([table.numbers(name) for name in channels + numeric])
     if not table.named and not table.options.columns:
         table.note(
             f"every unnamed column of numbers is a channel; take one out with {option('time')}, "
@@ -46,12 +50,20 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
         position = pd.Series(series[rows]).groupby(series[rows]).cumcount().to_numpy()
         cells, grid = cells[rows], None
     else:
-        rows, cells, grid = place_in_time(table, stamps, series, cells)
+        rows, cells, grid = place_in_time(table, stamps, series, cells, len(channels))
         position = grid.position
         steps = f", at the frequency {grid.frequency}" if grid.frequency else ""
         table.note(f"time from {listed(roles.time)}{steps}")
+    values = spread(cells[:, : len(channels)], series[rows], position)
+    extra = spread(cells[:, len(channels) :], series[rows], position)
+    spare = dict(zip(numeric, np.moveaxis(extra, 2, 0), strict=True))
+    for name in others:
+        if table.is_text(name) and name not in numeric and name not in roles.time:
+            spare[name] = np.full(values.shape[:2], "", dtype=object)
+            spare[name][series[rows], position] = canonical_labels(table[name], object)[rows]
     dataset = Dataset(
-        spread(cells, series[rows], position),
+        values,
+        spare=spare,
         columns=tuple(channels) if table.named else None,
         ids=ids,
         times=grid.times if grid else None,
@@ -63,9 +75,12 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
 
 
 def place_in_time(
-    table: Table, stamps: pd.Index, series: Integers, cells: Floats
+    table: Table, stamps: pd.Index, series: Integers, cells: Floats, channels: int
 ) -> tuple[Integers, Floats, Grid]:
-    """One row for each filled step of a regular grid: its number, its values, and the grid."""
+    """One row for each filled step of a regular grid: its number, its values, and the grid.
+
+    Rows with one time stamp must agree in their first `channels` cells.
+    """
     key = stamps.asi8 if isinstance(stamps, pd.DatetimeIndex) else stamps.to_numpy()
     rows = np.lexsort((key, series))
     if ((np.diff(rows) < 0) & (np.diff(series[rows]) == 0)).any():
@@ -73,7 +88,7 @@ def place_in_time(
     cells = cells[rows]
     repeat = _repeats(series[rows], key[rows])
     if repeat.any():
-        how = _duplicate_rule(table, stamps, rows, cells, repeat)
+        how = _duplicate_rule(table, stamps, rows, cells[:, :channels], repeat)
         rows, cells = rows[~repeat], _merged(cells, repeat, how)
     line = Timeline(stamps[rows], series[rows], lambda row: table.where(rows[row]))
     grid = regular_grid(line, table.options.frequency, table.notes)

@@ -94,6 +94,14 @@ class Table:
         """Whether most cells that hold anything hold numbers."""
         return self._parse(name) is not None
 
+    def is_sound(self, name: str) -> bool:
+        """Whether `numbers` would accept a column."""
+        try:
+            self.numbers(name)
+        except ValueError:
+            return False
+        return True
+
     def is_discrete(self, name: str) -> bool:
         """Whether a column is text or whole numbers, as ids and labels are."""
         parsed = self._parse(name)

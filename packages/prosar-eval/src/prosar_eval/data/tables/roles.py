@@ -109,6 +109,15 @@ def channel_columns(table: Table, roles: Roles, series: Integers | None = None) 
     return channels
 
 
+def is_quantity(table: Table, name: str, series: Integers) -> bool:
+    """Whether a doubtful label holds small counts, which unlike classes change at many steps."""
+    doubtful = table.options.label is None and plain_name(name) in spelling.DOUBTFUL_LABEL_NAMES
+    if not doubtful or not table.is_numeric(name):
+        return False
+    values = pd.Series(table.numbers(name))
+    return values.nunique() > 2 and (values.groupby(series).diff().dropna() != 0).mean() > 0.25
+
+
 def _given(table: Table, value: str | None) -> list[str] | None:
     if value is None:
         return None
