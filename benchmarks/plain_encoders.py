@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from prosar_dtw import take_steps
-from prosar_models.encoders import Encoder
+from prosar_models import Encoder
 
 
 class PlainBlock(nn.Module):
@@ -22,9 +22,8 @@ class PlainBlock(nn.Module):
 class PlainEncoder(Encoder):
     """TS2Vec's encoder, or with `trend` CoST's. It draws its weights in the order ours do."""
 
-    def __init__(self, inputs, config, *, trend):
-        super().__init__(config)
-        width, features = config.width, config.features
+    def __init__(self, inputs, *, trend, width=64, features=320, **options):
+        super().__init__(features, **options)
         self.input = nn.Linear(inputs, width)
         self.blocks = nn.Sequential(
             *(PlainBlock(width, features if i == 10 else width, 2**i, i == 10) for i in range(11))

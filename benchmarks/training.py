@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -9,8 +10,9 @@ import torch
 
 from benchmarks.harness import Row, Timing, measure
 from benchmarks.plain_encoders import PlainEncoder
-from prosar_models import ProSAR, fitting, network
-from prosar_models.trainer import Trainer
+from prosar_models import ProSAR, model
+from prosar_models.training import fitting
+from prosar_models.training.trainer import Trainer
 
 # Series, steps and channels of the training splits.
 SHAPES = {
@@ -61,7 +63,8 @@ def view_shares(device: str, quick: bool) -> Iterator[Row]:
             wait(device)
 
         take_steps(4)
-        trainer.make_views, trainer.refine = timed(trainer.make_views), timed(trainer.refine)
+        for part in ("segment", "make_view", "refine"):
+            setattr(trainer.method, part, timed(getattr(trainer.method, part)))
         whole = measure(lambda: take_steps(40), budget=0)
         note = f"views and refinement: {sum(spent) / whole.seconds:.0%}"
         yield Row("training step", name, Timing(whole.seconds / 40, whole.peak_mb), note=note)
@@ -76,7 +79,7 @@ def paper_step(device: str, quick: bool) -> Iterator[Row]:
     }
     x, parameters = walks(1, 8640, 7), {"preset": "paper", "settings": settings}
     ours = trainer_for(x, device, **parameters)
-    with patch.object(network, "build_encoder", lambda c, _: PlainEncoder(7, c, trend=True)):
+    with patch.object(model, "CoSTEncoder", partial(PlainEncoder, trend=True)):
         plain = trainer_for(x, device, **parameters)
     losses = [trainer.take_step().total.item() for trainer in (ours, plain)]
     np.testing.assert_allclose(*losses, rtol=1e-2)
@@ -87,14 +90,14 @@ def paper_step(device: str, quick: bool) -> Iterator[Row]:
 
 def causal_encoding(quick: bool) -> Row:
     x = walks(1, 2000 if quick else 14_400, 7)
-    model = ProSAR(2, device="cpu").fit(x)
+    fitted = ProSAR(2, device="cpu").fit(x)
     windows = np.lib.stride_tricks.sliding_window_view(x[0], 201, axis=0).transpose(0, 2, 1)
 
     def window_by_window():
         parts = np.array_split(windows, len(windows) // 40)
-        return np.concatenate([model.encode(part)[:, -1].copy() for part in parts])
+        return np.concatenate([fitted.encode(part)[:, -1].copy() for part in parts])
 
-    ours = measure(lambda: model.encode(x, causal=True)[0, 200:], budget=1)
+    ours = measure(lambda: fitted.encode(x, causal=True)[0, 200:], budget=1)
     peer = measure(window_by_window)
     np.testing.assert_allclose(ours.answer, peer.answer, atol=1e-4)
     return Row("causal encoding", f"{x.shape[1]} steps x 7", ours, peer, "a window a step")

@@ -14,7 +14,7 @@ import torch
 from numpy.testing import assert_array_equal
 
 import prosar_dtw
-from prosar_dtw import api
+from prosar_dtw import api, inputs
 from prosar_dtw.cpu.threads import spread
 
 
@@ -115,8 +115,30 @@ def test_an_install_that_cannot_be_written_to(tmp_path, has_user_cache):
     [("cuda", True, True), ("cuda", False, False), ("mps", True, False), ("cpu", True, False)],
 )
 def test_triton_serves_cuda_alone(monkeypatch, device, installed, expected):
-    monkeypatch.setattr(api, "_has_triton", lambda: installed)
+    monkeypatch.setattr(api, "_triton_runs", lambda device: installed)
     assert api._uses_triton(torch.device(device)) == expected
+
+
+def test_a_triton_that_cannot_launch_leaves_dtw_to_the_cpu_and_says_so(monkeypatch):
+    pytest.importorskip("triton")
+    from prosar_dtw import gpu
+
+    def no_compiler(*_, **__):
+        raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setattr(gpu.kernels.survey, "run", no_compiler)
+    monkeypatch.setattr(api, "_uses_triton", api._triton_runs.__wrapped__)
+    with pytest.warns(UserWarning, match="runs on the CPU.*Failed to find C compiler"):
+        distance = prosar_dtw.pairwise_distance(torch.zeros(1, 4, 1), torch.ones(1, 4, 1))
+    assert distance.item() == 2
+
+
+def test_mps_gets_float32_in_place_of_float64(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "to", lambda tensor, device: tensor)
+    types = [
+        inputs.on_device(torch.ones(1).double(), torch.device(d)).dtype for d in ("mps", "cuda")
+    ]
+    assert types == [torch.float32, torch.float64]
 
 
 def test_the_triton_kernels_compile_for_sm_80_and_sm_90(tmp_path):

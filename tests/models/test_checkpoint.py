@@ -108,6 +108,6 @@ def test_a_stored_checkpoint_opens_and_trains_on(folder, patterns):
     assert model.config_.patterns.features == patterns
     x = expected["x"]
     assert list(model.feature_names_in_) == ["flow", "heat"]
-    np.testing.assert_allclose(model.transform(x), expected["embedding"], atol=2e-3)
+    np.testing.assert_allclose(model.transform(x), expected["embedding"], atol=1e-4)
     np.testing.assert_allclose(model.prototypes_, expected["prototypes"])
     assert model.set_params(steps=13).fit(x, resume=True).steps_done_ == 13

@@ -14,7 +14,8 @@ STEPS = 40
 WORKER = f"""
 import os, numpy as np, torch
 from prosar_eval import make_demo
-from prosar_models import ProSAR, distributed
+from prosar_models import ProSAR
+from prosar_models.training import distributed
 
 rank, x = int(os.environ["RANK"]), make_demo().train
 reports = []

@@ -2,17 +2,16 @@ import pytest
 import torch
 from benchmarks.plain_encoders import PlainEncoder
 
-from prosar_models.config import EncoderConfig
 from prosar_models.encoders import CoSTEncoder, TS2VecEncoder
 
-SMALL = EncoderConfig(width=8, features=12, pooling="max")
+SMALL = {"width": 8, "features": 12}
 
 
 def pair(ours):
     torch.manual_seed(0)
-    fast = ours(3, SMALL).double()
+    fast = ours(3, **SMALL).double()
     torch.manual_seed(0)
-    return fast, PlainEncoder(3, SMALL, trend=ours is CoSTEncoder).double()
+    return fast, PlainEncoder(3, **SMALL, trend=ours is CoSTEncoder).double()
 
 
 def inputs(time):
@@ -25,7 +24,7 @@ def test_the_papers_encoders_equal_their_plain_versions(ours, time):
     fast, plain = pair(ours)
     x, lengths = inputs(time)
     expected = plain.trunk(x, lengths)
-    torch.testing.assert_close(fast.every_step(x, lengths), expected)
+    torch.testing.assert_close(fast(x), expected)
     pooled = fast.pool(fast.trunk(x, lengths), lengths)
     torch.testing.assert_close(pooled, plain.pool(expected, lengths))
 
@@ -41,5 +40,5 @@ def test_the_merged_trend_kernel_trains_like_the_eight():
             steps = encoder.read(encoder.trunk(x, lengths), torch.tensor([[0, 149], [70, 128]]))
             (steps - 1).square().sum().backward()
             optimiser.step()
-        outputs.append(encoder.every_step(x, lengths))
+        outputs.append(encoder(x))
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)

@@ -10,7 +10,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from prosar_models import ABLATIONS, ProSAR, sampling
+from prosar_models import ABLATIONS, ProSAR
+from prosar_models.training import sampling
 
 NARROW = {"encoder.width": 8, "encoder.features": 8}
 ENCODERS = ["compact", "ts2vec", "cost"]
@@ -31,7 +32,7 @@ def test_each_embedding_in_an_unequal_batch_equals_that_of_the_series_alone(kind
     model = quick(kind, **{"data.kind": "collection"}).fit(x)
     assert finite(model)
     alone = np.concatenate([model.transform([one]) for one in x])
-    # Products round differently in each batch shape, and the patterns' steep ramps magnify that.
+    # Products round differently in each batch shape, and the features' steep ramps magnify that.
     np.testing.assert_allclose(model.transform(x), alone, atol=2e-3)
 
 

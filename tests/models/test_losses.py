@@ -1,9 +1,12 @@
 import math
+from types import SimpleNamespace as Fields
 
 import pytest
 import torch
 
-from prosar_models import losses
+from prosar_models import Encoder, InstanceLoss, IntraLoss, PrototypeLoss, StepLoss
+from prosar_models.losses.base import value_loss
+from prosar_models.training.trainer import effective_rank
 
 TAU = 0.3
 
@@ -28,7 +31,8 @@ def test_intra_loss_is_formula_a21():
         for i in range(3):
             negatives = sum(e(a[i], n[j]) for j in range(3) if is_far[i, j])
             expected.append(-math.log(e(a[i], n[i]) / (e(a[i], n[i]) + negatives)))
-    assert losses.intra_loss(anchors, neighbours, far, TAU) == pytest.approx(mean(expected))
+    batch = Fields(steps=(anchors, neighbours), anchors=Fields(far=far))
+    assert IntraLoss(temperature=TAU)(batch) == pytest.approx(mean(expected))
 
 
 def test_instance_loss_is_formula_a22():
@@ -39,7 +43,8 @@ def test_instance_loss_is_formula_a22():
         negatives = set(range(8)) - positives - {i}
         near, far = (sum(e(z[i], z[j]) for j in group) for group in (positives, negatives))
         expected.append(-math.log(near / (near + far)))
-    assert losses.instance_loss(z, torch.tensor(cluster), TAU) == pytest.approx(mean(expected))
+    batch = Fields(z=z, cluster=torch.tensor(cluster))
+    assert InstanceLoss(temperature=TAU)(batch) == pytest.approx(mean(expected))
 
 
 def test_prototype_loss_is_formula_a22():
@@ -47,23 +52,29 @@ def test_prototype_loss_is_formula_a22():
     expected = [
         -math.log(e(z[i], bank[c]) / sum(e(z[i], p) for p in bank)) for i, c in enumerate(cluster)
     ]
-    assert losses.prototype_loss(z, bank, torch.tensor(cluster), TAU) == pytest.approx(
-        mean(expected)
-    )
+    batch = Fields(z=z, prototypes=bank, cluster=torch.tensor(cluster))
+    assert PrototypeLoss(temperature=TAU)(batch) == pytest.approx(mean(expected))
 
 
 def test_step_loss_contrasts_each_step_with_all_steps_of_the_views():
     x, view = vectors(4), vectors(4, seed=1)
     expected = [-math.log(e(x[i], view[i]) / sum(e(x[i], v) for v in view)) for i in range(4)]
-    assert losses.step_loss(x, view, TAU) == pytest.approx(mean(expected))
+    batch = Fields(
+        encoder=Encoder(5),
+        series_tokens=x.flip(0).view(1, 4, 5),
+        anchors=Fields(origin=torch.tensor([[3, 2, 1, 0]])),
+        project_step=torch.nn.Identity(),
+        steps=[view[None]],
+    )
+    assert StepLoss(temperature=TAU)(batch) == pytest.approx(mean(expected))
 
 
 def test_value_loss_is_huber_over_known_values():
-    loss = losses.value_loss(torch.tensor([0.5, 3, 9]), torch.tensor([0, 0, torch.nan]))
+    loss = value_loss(torch.tensor([0.5, 3, 9]), torch.tensor([0, 0, torch.nan]))
     assert loss == pytest.approx((0.5 * 0.5**2 + 2.5) / 2)
 
 
 def test_effective_rank_counts_directions():
     spread = torch.cat([torch.eye(5)[:3], -torch.eye(5)[:3]])
-    assert losses.effective_rank(spread + 7) == pytest.approx(3, abs=1e-3)
-    assert losses.effective_rank(torch.ones(6, 5)) == 1
+    assert effective_rank(spread + 7) == pytest.approx(3, abs=1e-3)
+    assert effective_rank(torch.ones(6, 5)) == 1

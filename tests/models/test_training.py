@@ -5,8 +5,8 @@ from sklearn.base import clone
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from prosar_eval import make_demo
-from prosar_models import ProSAR, network
-from prosar_models.trainer import Trainer
+from prosar_models import IntraLoss, ProSAR
+from prosar_models.training.trainer import Trainer
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +59,23 @@ def test_early_stopping_keeps_the_best_weights(stream):
     np.testing.assert_array_equal(model.transform(stream), best.transform(stream))
 
 
+def test_the_last_step_is_validated_and_a_longer_run_forgets_that(stream):
+    def fitted(steps, **options):
+        return model.set_params(steps=steps).fit(stream, validation=stream, **options)
+
+    model = ProSAR(device="cpu", settings={"train.batch_size": 8, "data.window": 24})
+    expected, unbroken = (fitted(steps).transform(stream) for steps in (39, 40))
+    assert fitted(39).best_step_ == 39
+    np.testing.assert_array_equal(clone(model).fit_transform(stream), expected)
+    assert [r.step for r in fitted(40, resume=True).history_ if r.validation_loss] == [20, 40]
+    np.testing.assert_array_equal(model.transform(stream), unbroken)
+
+
 def test_a_loss_that_turns_nan_stops_training_and_spares_the_checkpoint(
     series, tmp_path, monkeypatch
 ):
     def poison(_):
-        monkeypatch.setattr(network.losses, "intra_loss", lambda a, *_: a.sum() * torch.nan)
+        monkeypatch.setattr(IntraLoss, "forward", lambda _, batch: batch.z.sum() * torch.nan)
 
     with pytest.raises(FloatingPointError, match=r"NaN.*step 20.*train\.learning_rate"):
         ProSAR(30, device="cpu").fit(series, callbacks=[poison], checkpoint=tmp_path)

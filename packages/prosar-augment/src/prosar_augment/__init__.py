@@ -5,7 +5,7 @@ from prosar_augment.kmeans import SAMPLE_SIZE, find_prototypes, prototype_shape
 from prosar_augment.module import SemanticAugment
 from prosar_augment.plain import cutout, jitter, random_policy
 from prosar_augment.spectral import compensate_phase
-from prosar_augment.view import Stages, make_view
+from prosar_augment.view import Stages, make_view, unguided
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,4 +20,5 @@ __all__ = [
     "make_view",
     "prototype_shape",
     "random_policy",
+    "unguided",
 ]

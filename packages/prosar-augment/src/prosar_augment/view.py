@@ -56,11 +56,8 @@ def make_view(
 
     Implements section 3.2.1(b) in operations of fixed shape, none of which waits for the device.
     """
-    prototype = prototypes.index_select(0, found.prototype)
     if config.kind not in ("semantic", "global"):
-        view = _unguided_view(x, config, generator)
-        nowhere = torch.zeros_like(found.mask)
-        return Stages(x, prototype, nowhere, x, view, view, torch.zeros_like(found.shift))
+        return unguided(x, _plain_view(x, config, generator), prototypes, found)
 
     series, time, channels = x.shape
     lengths = found.lengths[:, None]
@@ -82,10 +79,17 @@ def make_view(
     corrupted = blanked(noised, config.mask_ratio, generator) + base
     mask = found.mask if config.kind == "semantic" else torch.ones_like(found.mask)
     view = torch.where(mask[..., None], semantic, corrupted)
+    prototype = prototypes.index_select(0, found.prototype)
     return Stages(x, prototype, mask, semantic, corrupted, view, shift * mask)
 
 
-def _unguided_view(x: Tensor, config: ViewConfig, generator: torch.Generator | None) -> Tensor:
+def unguided(x: Tensor, view: Tensor, prototypes: Tensor, found: Segmentation) -> Stages:
+    """Describe a `view` of `x` that was made without regard to its segments."""
+    prototype, nowhere = prototypes.index_select(0, found.prototype), torch.zeros_like(found.mask)
+    return Stages(x, prototype, nowhere, x, view, view, torch.zeros_like(found.shift))
+
+
+def _plain_view(x: Tensor, config: ViewConfig, generator: torch.Generator | None) -> Tensor:
     if config.kind == "jitter":
         return jitter(x, config.strong_noise, generator=generator)
     if config.kind == "cutout":

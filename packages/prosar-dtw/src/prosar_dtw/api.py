@@ -1,5 +1,6 @@
 """Distances, paths and best-prototype matches, on whichever back end suits the input."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -11,7 +12,7 @@ import torch
 
 from prosar_dtw import cpu
 from prosar_dtw.checks import check_shapes, check_values, radius
-from prosar_dtw.inputs import Series, device_of, is_one_series, to_array, to_tensor
+from prosar_dtw.inputs import Series, device_of, is_one_series, on_device, to_array, to_tensor
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,25 @@ class Match:
 
 
 @cache
-def _has_triton() -> bool:
-    return find_spec("triton") is not None
+def _triton_runs(device: torch.device) -> bool:
+    """Try a kernel: the first launch needs a C compiler and Python.h, which slim images lack."""
+    if find_spec("triton") is None:
+        return False
+    try:
+        step = torch.zeros(1, 1, 1, device=device)
+        import_module("prosar_dtw.gpu").distances(step, step, radius(None))
+    except Exception as error:  # each missing tool raises its own kind
+        warnings.warn(
+            f"DTW runs on the CPU, as Triton could not launch a kernel ({error!r:.200}); "
+            "it needs a C compiler and Python's headers",
+            stacklevel=1,
+        )
+        return False
+    return True
 
 
 def _uses_triton(device: torch.device) -> bool:
-    return device.type == "cuda" and _has_triton()
+    return device.type == "cuda" and _triton_runs(device)
 
 
 def _prepare(x: Series, y: Series, y_name: str, device: torch.device | None) -> Any:
@@ -62,12 +76,7 @@ def _check(backend: Any, x: Any, y: Any, y_name: str, *, paired: bool = False) -
 
 
 def _deliver(result: Any, device: torch.device | None) -> Any:
-    if device is None:
-        return result
-    tensor = torch.as_tensor(result)
-    if device.type == "mps" and tensor.dtype == torch.float64:  # MPS has no such type
-        tensor = tensor.float()
-    return tensor.to(device)
+    return result if device is None else on_device(torch.as_tensor(result), device)
 
 
 def pairwise_distance(x: Series, y: Series, *, band: int | None = None) -> Any:

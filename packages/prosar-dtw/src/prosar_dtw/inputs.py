@@ -137,6 +137,13 @@ def as_batch(x: Series) -> Tensor:
     return batch
 
 
+def on_device(result: Tensor, device: torch.device) -> Tensor:
+    """Move `result`, as float32 if it is float64 and the device, like MPS, has no such type."""
+    narrow = device.type == "mps" and result.dtype == torch.float64
+    return (result.float() if narrow else result).to(device)
+
+
 def like(result: Tensor, original: object) -> Any:
-    """Return `result` as it is if `original` was a tensor or a list of them, else as NumPy."""
-    return result.numpy(force=True) if device_of(original) is None else result
+    """Return `result` on the device of `original` if that has one, and else as NumPy."""
+    device = device_of(original)
+    return result.numpy(force=True) if device is None else on_device(result, device)

@@ -10,21 +10,23 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
+from torch import nn
 
 from prosar_augment import Stages
 from prosar_dtw import Segmentation, like
-from prosar_models import distributed, fitting
-from prosar_models.checkpoint import StrPath, checkpoint_file, read_state, write_state
-from prosar_models.devices import explained_memory_errors, resolve_device
-from prosar_models.inference import Runner
-from prosar_models.inputs import Array, Scaling, as_array, checked_lengths, column_names
-from prosar_models.network import Network
-from prosar_models.plan import make_plan
-from prosar_models.sampling import Sampler, seeded
-from prosar_models.settings import check_settings
-from prosar_models.state import Record, State, Tensors
-from prosar_models.trainer import Trainer
+from prosar_models.config import check_settings, data_kind, resolve
+from prosar_models.config.schema import Kind
+from prosar_models.io.checkpoint import StrPath, checkpoint_file, read_state, write_state
+from prosar_models.io.inference import Runner
+from prosar_models.io.inputs import Array, as_array, check_channels, checked_lengths, column_names
+from prosar_models.losses import LossFunction
+from prosar_models.model import Model, OwnParts
+from prosar_models.training import distributed, fitting
+from prosar_models.training.devices import explained_memory_errors, resolve_device
+from prosar_models.training.sampling import Sampler, seeded
+from prosar_models.training.state import Record, State, Tensors
+from prosar_models.training.trainer import Trainer
+from prosar_models.views import ViewFunction
 
 _MIN_STEPS = 2
 Result = TypeVar("Result", Segmentation, Stages)
@@ -51,6 +53,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     covariates : int
         How many trailing channels are context, such as a calendar: never matched, warped or
         noised. The default encoder appends them to each step of `encode` and does not pool them.
+    encoder, augment, losses : optional
+        Your own parts in place of the preset's, as `Method` takes them. Modules are copied.
 
     Attributes
     ----------
@@ -61,10 +65,16 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     scale_ : (channels,)
         The spread by which each channel is divided.
     history_ : list of Progress
+    notes_ : tuple of str
+        The absurd readings in the training data, such as -9999, that were taken as missing.
     config_ : Config
     kind_ : "stream" or "collection"
     window_ : int
         The steps in one training instance.
+    reach_ : int
+        The steps that a causal embedding sees, its own included.
+    best_step_ : int
+        The step whose weights are in use: the best in validation, or else the last.
     standardised_ : bool
         Whether `transform` gives centred and weighted features, which need no further scaling.
     feature_names_in_ : array of str
@@ -80,6 +90,10 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         preset: str = "default",
         settings: Mapping[str, Any] | None = None,
         covariates: int = 0,
+        *,
+        encoder: nn.Module | None = None,
+        augment: ViewFunction | None = None,
+        losses: Sequence[LossFunction] | None = None,
     ) -> None:
         self.steps = steps
         self.random_state = random_state
@@ -87,6 +101,9 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.preset = preset
         self.settings = settings
         self.covariates = covariates
+        self.encoder = encoder
+        self.augment = augment
+        self.losses = losses
 
     def fit(
         self,
@@ -99,7 +116,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         checkpoint: StrPath | None = None,
         resume: bool = False,
     ) -> Self:
-        """Pretrain on `x`, afresh unless `resume` is set. `y` is ignored.
+        """Pretrain on `x`, afresh unless `resume` is set. `y` only tells that it is a collection.
 
         Parameters
         ----------
@@ -114,32 +131,26 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         resume : bool
             Go on from `checkpoint` if it exists, or else from this model's own state.
         """
-        device = resolve_device(self.device)
+        device, own = resolve_device(self.device), OwnParts(self.encoder, self.augment, self.losses)
         arrays = [as_array(x)]
         if validation is not None:
             arrays.append(as_array(validation, column_names(x)))
         distributed.join(device)
-        record, lengths = self._new_record(arrays, column_names(x) if names is None else names)
+        names = column_names(x) if names is None else names
+        record = self._new_record(arrays, data_kind(x, self.settings, y=y), names, own)
         stored: State | None = getattr(self, "_state", None) if resume else None
         if resume and checkpoint is not None and distributed.is_main_process():
             stored = read_state(checkpoint) if checkpoint_file(checkpoint).exists() else stored
         stored = distributed.from_main(stored)
-        state = (
-            fitting.continued(stored, record)
-            if stored
-            else State(record, Scaling.of(arrays[0]), {})
-        )
+        state = fitting.continued(stored, record) if stored else fitting.started(record, arrays[0])
         with explained_memory_errors(), torch.enable_grad():
-            samplers = [
-                Sampler(array, length, state.scaling, state.record.plan, device)
-                for array, length in zip(arrays, lengths, strict=True)
-            ]
-            trainer = Trainer(state, samplers[0], None if validation is None else samplers[1])
-            return self._adopt(fitting.train(trainer, callbacks, checkpoint))
+            data, *held = (Sampler(a, state.scaling, state.record.resolved, device) for a in arrays)
+            trainer = Trainer(state, own, data, held[0] if held else None)
+            return self._adopt(fitting.train(trainer, callbacks, checkpoint), own)
 
     def _new_record(
-        self, arrays: list[Array], names: Sequence[str] | None
-    ) -> tuple[Record, list[Array]]:
+        self, arrays: list[Array], kind: Kind, names: Sequence[str] | None, own: OwnParts
+    ) -> Record:
         steps = {} if self.steps is None else {"train.steps": self.steps}
         config = check_settings(self.preset, {**(self.settings or {}), **steps})
         seed = secrets.randbits(32) if self.random_state is None else self.random_state
@@ -153,12 +164,12 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         if names is not None and len(set(names[:channels])) != channels:
             raise ValueError(f"{channels} channels need as many different names, got {list(names)}")
-        lengths = [checked_lengths(a, channels=channels, covariates=covariates) for a in arrays]
+        check_channels(arrays[-1], channels, covariates)
+        lengths = [checked_lengths(array) for array in arrays]
         if (time := min(int(length.max()) for length in lengths)) < _MIN_STEPS:
             raise ValueError(f"training needs series of {_MIN_STEPS} steps or more, got {time}")
-        series, time = int(np.count_nonzero(lengths[0])), int(lengths[0].max())
         flat = config.flat()
-        record = Record(
+        return Record(
             parameters={
                 "steps": None if self.steps is None else config.train.steps,
                 "random_state": None if self.random_state is None else int(seed),
@@ -167,38 +178,45 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 "covariates": covariates,
             },
             settings=flat,
-            plan=make_plan(
-                config, series=series, time=time, channels=channels, covariates=covariates
+            resolved=resolve(
+                config,
+                kind,
+                series=int(np.count_nonzero(lengths[0])),
+                time=int(lengths[0].max()),
+                channels=channels,
+                covariates=covariates,
+                own_encoder=own.encoder,
             ),
             seed=distributed.from_main(int(seed)),
             names=None if names is None else tuple(map(str, names)),
             fingerprint=fitting.fingerprint(*arrays),
+            own_parts=own.names(),
         )
-        return record, lengths
 
-    def _adopt(self, state: State) -> Self:
-        record, plan, device = state.record, state.record.plan, resolve_device(self.device)
+    def _adopt(self, state: State, own: OwnParts) -> Self:
+        record, resolved, device = state.record, state.record.resolved, resolve_device(self.device)
         self.config_ = record.config
-        network = Network(self.config_, plan, record.seed).eval().requires_grad_(False)
-        network.load_state_dict(state.tensors["served"])
-        self._state = state
-        self.prototypes_ = self._in_units(network.bank.time).numpy()
-        self.latent_prototypes_ = network.bank.latent.numpy().copy()
-        self._runner = Runner(network.to(device), state.scaling, device)
-        self.scale_ = state.scaling.spread[: plan.channels]
+        model = Model.stored(record, state.tensors["final"], own)
+        self._state, self._own = state, own
+        self.prototypes_ = state.scaling.undo(model.method.bank.time).numpy()
+        self.latent_prototypes_ = model.method.bank.latent.numpy().copy()
+        self._runner = Runner(model.to(device), state.scaling, device)
+        self.scale_ = state.scaling.spread[: resolved.channels]
         self.history_ = list(record.history)
-        self.kind_, self.window_, self.device_ = plan.kind, plan.window, str(device)
-        self.standardised_ = network.weighting is not None
+        self.kind_, self.window_, self.device_ = resolved.kind, resolved.window, str(device)
+        self.reach_ = model.encoder.reach or resolved.window
+        self.standardised_ = model.feature_scaling is not None
         self.steps_done_, self.finished_ = record.step, record.finished
+        self.best_step_, self.notes_ = record.best_step, record.notes
         self.__dict__.pop("feature_names_in_", None)
         if record.names is not None:
-            self.feature_names_in_ = np.array(record.names[: plan.channels], dtype=object)
+            self.feature_names_in_ = np.array(record.names[: resolved.channels], dtype=object)
         return self
 
     def transform(self, x: Any) -> Any:
         """Return one vector a series, (series, features)."""
         array = self._checked(x)
-        return _like(self._runner.vectors(array), x)
+        return like(self._runner.vectors(array), x)
 
     def encode(self, x: Any, *, causal: bool = False) -> Any:
         """Return one vector a time step, (series, time, features).
@@ -207,13 +225,14 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         pass; the paper's encoders then need a pass for every step, over `window_` steps each.
         """
         array = self._checked(x, allow_empty=True)
-        return _like(self._runner.every_step(array, causal=causal), x)
+        return like(self._runner.every_step(array, causal=causal), x)
 
     def project(self, x: Any) -> Any:
         """Return unit vectors (series, features) in the space of `latent_prototypes_`."""
         array = self._checked(x)
-        z = self._runner.network.project_series(self._runner.pooled(array).to(self._runner.device))
-        return _like(torch.nn.functional.normalize(z, dim=1), x)
+        runner = self._runner
+        z = runner.model.method.project_series(runner.pooled(array).to(runner.device))
+        return like(torch.nn.functional.normalize(z, dim=1), x)
 
     def distance(self, x: Any, y: Any) -> Any:
         """Return the DTW distances (len(x), len(y)) between sequences of step embeddings.
@@ -222,7 +241,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         only distances to the same `y` can be compared.
         """
         arrays = self._checked(x), self._checked(y)
-        return _like(self._runner.distance(*arrays), x)
+        return like(self._runner.distance(*arrays), x)
 
     def segment(self, x: Any) -> Segmentation:
         """Return each series' best prototype and the steps that match it.
@@ -231,20 +250,22 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         `reduced` and `warped` are in the units of `prototypes_`; distances are of scaled values.
         """
         array = self._checked(x)
-        found = [self._runner.network.segment(piece) for piece in self._runner.pieces(array)]
+        found = [self._runner.model.method.segment(piece) for piece in self._runner.pieces(array)]
         return self._joined(found, ("reduced", "warped"), x)
 
     def explain(self, x: Any, *, random_state: int = 0) -> Stages:
         """Return every stage of a view as training makes it, in the data's units."""
         array = self._checked(x)
-        network, generator = self._runner.network, seeded(self._runner.device, random_state)
+        if self._own.augment is None and "augment" in self._state.record.own_parts:
+            raise ValueError("the model was trained with its own view: pass it to load as augment=")
+        method, generator = self._runner.model.method, seeded(self._runner.device, random_state)
         stages = [
-            network.view(p, network.segment(p), generator) for p in self._runner.pieces(array)
+            method.make_view(p, method.segment(p), generator) for p in self._runner.pieces(array)
         ]
         return self._joined(stages, ("original", "prototype", "semantic", "corrupted", "view"), x)
 
     def untrained(self) -> Self:
-        """Return a copy as it was before the first step: the control for any result."""
+        """Return a copy with all that `fit` does but its steps: the control for any result."""
         check_is_fitted(self)
         return self._serving(self._state.tensors["initial"])
 
@@ -259,38 +280,40 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         write_state(self._state, path)
 
     @classmethod
-    def load(cls, path: StrPath, *, device: str = "auto") -> Self:
-        """Open a saved model or a run's folder on any device. No code in it is executed."""
-        state = read_state(path)
-        return cls(**state.record.parameters, device=device)._adopt(state)
+    def load(
+        cls,
+        path: StrPath,
+        *,
+        device: str = "auto",
+        encoder: nn.Module | None = None,
+        augment: ViewFunction | None = None,
+        losses: Sequence[LossFunction] | None = None,
+    ) -> Self:
+        """Open a saved model or a run's folder on any device. No code in it is executed.
+
+        Own parts are therefore passed again, and copies of them take the stored weights. An own
+        `encoder` is always needed, `augment` to explain or train on, and `losses` to train on.
+        """
+        state, own = read_state(path), OwnParts(encoder, augment, losses)
+        return cls(**state.record.parameters, **vars(own), device=device)._adopt(state, own)
 
     def _serving(self, weights: Tensors) -> Self:
-        return copy.copy(self)._adopt(
-            replace(self._state, tensors={**self._state.tensors, "served": weights})
-        )
+        tensors = {**self._state.tensors, "final": weights}
+        return copy.copy(self)._adopt(replace(self._state, tensors=tensors), self._own)
 
     def _checked(self, x: Any, *, allow_empty: bool = False) -> Array:
         check_is_fitted(self)
-        plan = self._state.record.plan
+        resolved = self._state.record.resolved
         array = as_array(x, self._state.record.names)
-        lengths = checked_lengths(array, channels=plan.channels, covariates=plan.covariates)
+        check_channels(array, resolved.channels, resolved.covariates)
+        lengths = checked_lengths(array)
         if not allow_empty and not lengths.all():
             raise ValueError(f"series {lengths.argmin()} has no values: all of it is missing")
         return array
-
-    def _in_units(self, scaled: Tensor) -> Tensor:
-        scaling, channels = self._state.scaling, scaled.shape[-1]
-        return scaled.cpu() * torch.tensor(scaling.spread[:channels]) + torch.tensor(
-            scaling.mean[:channels]
-        )
 
     def _joined(self, parts: list[Result], in_units: tuple[str, ...], x: Any) -> Result:
         columns = {
             f.name: torch.cat([getattr(part, f.name) for part in parts]) for f in fields(parts[0])
         }
-        columns |= {name: self._in_units(columns[name]) for name in in_units}
-        return replace(parts[0], **{name: _like(value, x) for name, value in columns.items()})
-
-
-def _like(result: Tensor, x: Any) -> Any:
-    return result.to(x.device) if isinstance(x, Tensor) else like(result, x)
+        columns |= {name: self._state.scaling.undo(columns[name]) for name in in_units}
+        return replace(parts[0], **{name: like(value, x) for name, value in columns.items()})

@@ -4,6 +4,23 @@ from prosar_proto.bank import PrototypeBank
 from prosar_proto.clustering import finch
 from prosar_proto.config import BankConfig
 from prosar_proto.decoder import Decoder
+from prosar_proto.short import (
+    ShortBank,
+    ShortPrototypes,
+    doubling_lengths,
+    refined_prototypes,
+    standardised,
+)
 
 __version__ = "0.1.0"
-__all__ = ["BankConfig", "Decoder", "PrototypeBank", "finch"]
+__all__ = [
+    "BankConfig",
+    "Decoder",
+    "PrototypeBank",
+    "ShortBank",
+    "ShortPrototypes",
+    "doubling_lengths",
+    "finch",
+    "refined_prototypes",
+    "standardised",
+]

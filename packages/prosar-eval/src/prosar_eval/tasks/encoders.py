@@ -12,7 +12,7 @@ from prosar_eval.data import Dataset, read
 from prosar_eval.tasks.arrays import Array, Scaling, any_value
 
 CONTEXT = 200
-"""The rows before a step that its causal embedding may see."""
+"""The rows before a step that its causal embedding sees, unless the encoder has a ``reach_``."""
 
 _WEEK_INPUTS = 3
 _TILE_STEPS = 4096
@@ -24,7 +24,8 @@ class Encoder(Protocol):
 
     The tasks also honour these optional attributes: ``feature_names_in_`` (channels are matched
     by name), ``covariates`` (if not 0, the seven calendar inputs are appended to the channels),
-    ``window_`` (the steps in one training instance), ``distance(x, y)`` (a second kernel for
+    ``window_`` (the steps in one training instance), ``reach_`` (the steps that a causal
+    embedding sees), ``distance(x, y)`` (a second kernel for
     the classifier) and ``standardised_`` (if true, the vectors' scales are kept).
     """
 
@@ -32,7 +33,7 @@ class Encoder(Protocol):
         """One vector a series: (series, D)."""
 
     def encode(self, x: Any, /, *, causal: bool) -> Any:
-        """One vector a step: (series, time, D). If `causal`, step t sees rows t-200 to t only."""
+        """One vector a step: (series, time, D). If `causal`, step t sees no later row."""
 
 
 class Task(BaseEstimator):  # type: ignore[misc]
@@ -44,6 +45,16 @@ class Task(BaseEstimator):  # type: ignore[misc]
     def __sklearn_clone__(self) -> Self:
         # A shallow copy shares the weights, while `set_params` cannot reach the original.
         return type(self)(**self.get_params(deep=False) | {"model": copy.copy(self.model)})
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters as scikit-learn does, but none of a model that will not be refitted."""
+        nested = [key for key in params if key.startswith("model__")]
+        if nested and not _is_unfitted(params.get("model", self.model)):
+            raise ValueError(
+                f"{nested[0]} would change nothing, as the model is already fitted: "
+                "give the task an unfitted one, such as sklearn.base.clone(model)"
+            )
+        return cast(Self, super().set_params(**params))
 
 
 def encoder_channels(encoder: object, data: Any) -> Dataset:
@@ -62,15 +73,20 @@ def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
 
 def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
     """`model` itself, or a copy pretrained on `dataset` if it is an unfitted estimator."""
-    if not issubclass(type(model), BaseEstimator):
+    if not _is_unfitted(model):
         return model
+    fresh = clone(model)
+    fresh.fit(encoder_input(fresh, dataset) if getattr(fresh, "covariates", 0) else dataset)
+    return cast(Encoder, fresh)
+
+
+def _is_unfitted(model: object) -> bool:
     try:
-        check_is_fitted(model)
+        if issubclass(type(model), BaseEstimator):
+            check_is_fitted(model)
     except NotFittedError:
-        fresh = clone(model)
-        fresh.fit(encoder_input(fresh, dataset) if getattr(fresh, "covariates", 0) else dataset)
-        return cast(Encoder, fresh)
-    return model
+        return True
+    return False
 
 
 def with_calendar(dataset: Dataset) -> Array:
@@ -136,6 +152,7 @@ class FixedCalendar:
         self._encoder = encoder
         self._fixed = np.empty(0)
         self.standardised_ = getattr(encoder, "standardised_", False)
+        self.reach_ = getattr(encoder, "reach_", CONTEXT + 1)
         self.covariates = getattr(encoder, "covariates", 0) if keep_week else 0
         if getattr(encoder, "covariates", 0):
             longest = dataset.take([dataset.lengths.argmax()])
@@ -192,7 +209,7 @@ class StepEmbeddings:
     def _encode(self, group: int, block: int) -> Array:
         first, start = group * self._series_a_tile, block * _TILE_STEPS
         members = np.arange(first, min(first + self._series_a_tile, len(self._dataset)))
-        context = min(start, CONTEXT)
+        context = min(start, getattr(self._encoder, "reach_", CONTEXT + 1) - 1)
         part = self._dataset.rows(start - context, start + _TILE_STEPS).take(members)
         x = encoder_input(self._encoder, part)
         # An encoder may refuse a series with no value at all; such steps get a zero vector.

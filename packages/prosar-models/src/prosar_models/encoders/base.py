@@ -1,35 +1,55 @@
 """What all encoders share."""
 
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from prosar_dtw import take_steps
-from prosar_models.config import EncoderConfig
+from prosar_dtw import series_lengths, take_steps
 
+Pooling = Literal["pyramid", "max"]
 _PARTS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults:
+    """What suits an encoder where the settings say "auto". Longer series than `crop` are cut."""
+
+    latent_prototypes: int = 32
+    anchors: int = 12
+    learning_rate: float = 1e-3
+    crop: int = 400
 
 
 class Encoder(nn.Module):
     """A trunk that runs over all tokens, and a head that is read only where it is needed.
 
-    Token i stands at step i * stride. `reach` is the number of steps that a token sees, its own
-    and earlier ones, or None if it also sees later ones. `memory` is for prediction to train.
+    Token i stands at step i * `stride`. `reach` is the number of steps that a token sees, its own
+    and earlier ones, or None if it also sees later ones. Inputs are NaN where missing.
     """
 
     stride: int = 1
     reach: int | None = None
-    memory: nn.Conv1d | None
+    defaults: ClassVar = Defaults()
 
-    def __init__(self, config: EncoderConfig) -> None:
+    def __init__(self, features: int, *, dropout: float = 0.0, pooling: Pooling = "max") -> None:
         super().__init__()
-        self.config = config
-        self.features = config.features
-        self.memory = None
+        self.features, self.dropout, self.pooling = features, dropout, pooling
 
     @property
     def pooled_features(self) -> int:
-        return self.features * (1 if self.config.pooling == "max" else 2 + _PARTS)
+        return self.features * (1 if self.pooling == "max" else 2 + _PARTS)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Return an embedding for each step, (series, time, features)."""
+        return self.trunk(x, series_lengths(x))
+
+    def embed(self, x: Tensor) -> Tensor:
+        """Return an embedding for each series, (series, pooled_features)."""
+        lengths = series_lengths(x)
+        return self.pool(self.trunk(x, lengths), lengths)
 
     def trunk(self, x: Tensor, lengths: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """Map (series, time, channels) to (series, tokens, features). A generator adds noise."""
@@ -38,10 +58,6 @@ class Encoder(nn.Module):
     def read(self, trunk: Tensor, index: Tensor) -> Tensor:
         """Return the embeddings (series, n, features) of the tokens `index` (series, n)."""
         return take_steps(trunk, index)
-
-    def every_step(self, x: Tensor, lengths: Tensor) -> Tensor:
-        """Return an embedding for each step, (series, time, features)."""
-        return self.trunk(x, lengths)
 
     def token_counts(self, lengths: Tensor) -> Tensor:
         """Count the tokens up to the first that has seen a series' last step."""
@@ -53,7 +69,7 @@ class Encoder(nn.Module):
         token = torch.arange(trunk.shape[1], device=trunk.device)
         outside = torch.where(token[:, None] < counts, 0, -torch.inf).to(trunk.dtype)
         peak = (trunk + outside).max(dim=1).values
-        if self.config.pooling == "max":
+        if self.pooling == "max":
             return peak
         # The maximum forgets where things happen; the means of the quarters keep it.
         part = torch.arange(_PARTS, device=trunk.device)[:, None]
@@ -62,7 +78,7 @@ class Encoder(nn.Module):
         return torch.cat([peak, means.mean(dim=1), means.flatten(1)], dim=1)
 
     def _dropout(self, h: Tensor, generator: torch.Generator | None) -> Tensor:
-        rate = self.config.dropout
+        rate = self.dropout
         if generator is None or not rate:
             return h
         kept = torch.rand(h.shape, generator=generator, device=h.device) >= rate
@@ -83,5 +99,6 @@ def convolve(
     As a 2-D convolution in channels-last order it runs up to 1.5 times faster on a CPU.
     """
     image = x.transpose(1, 2).unsqueeze(2)
-    out = F.conv2d(image, weight.unsqueeze(2), bias, (1, stride), (0, padding), (1, dilation))
+    kernel = weight.contiguous().unsqueeze(2)  # MPS on macOS 15 misreads any other layout
+    out = F.conv2d(image, kernel, bias, (1, stride), (0, padding), (1, dilation))
     return out.squeeze(2).transpose(1, 2)

@@ -4,11 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from prosar_models.config import EncoderConfig
-from prosar_models.encoders.base import Encoder, convolve
-from prosar_models.plan import Plan
+from prosar_models.encoders.base import Defaults, Encoder, Pooling, convolve
 
-_DILATIONS = {"collection": (1, 2, 4), "stream": (1, 3, 7)}
+_DILATIONS, _STREAM_DILATIONS = (1, 2, 4), (1, 3, 7)
 _PATCH_STRIDES = 3
 _MEMORY_FILTERS = 24
 _MEMORY_FEATURES = 256
@@ -19,31 +17,43 @@ class CompactEncoder(Encoder):
     """A patch layer and three residual dilated convolutions, whose outputs stand side by side.
 
     Every dilation is a multiple of `stride`. Training and pooling can therefore skip all but
-    each `stride`-th step, and `every_step` runs the very same function at all of them.
+    each `stride`-th step, and `forward` runs the very same function at all of them.
 
     Covariates bypass the convolutions: a series and its view share them, so they would solve
     the contrastive losses unaided. When prediction is trained, `memory` holds linear filters
     over each channel's window, which keep the past linearly readable.
     """
 
-    def __init__(self, config: EncoderConfig, plan: Plan) -> None:
-        super().__init__(config)
-        self.stride, self.channels = plan.stride, plan.channels
-        patch = min(plan.window, _PATCH_STRIDES * self.stride + 1)
-        self.patches = _layer(plan.channels, config.width, patch)
-        self.dilations = _DILATIONS[plan.kind]
-        self.blocks = nn.ModuleList(_layer(config.width, config.width, 3) for _ in self.dilations)
-        self.features = config.width * (1 + len(self.blocks))
-        filters = max(1, min(_MEMORY_FILTERS, _MEMORY_FEATURES // plan.channels))
-        self.memory = nn.Conv1d(1, filters, plan.window, bias=False) if plan.horizon else None
-        self.reach = max(plan.window, patch + 2 * self.stride * sum(self.dilations))
+    defaults = Defaults(learning_rate=3e-3, crop=1280)
+
+    def __init__(
+        self,
+        channels: int,
+        *,
+        window: int,
+        stride: int = 1,
+        width: int = 64,
+        stream: bool = False,
+        memory: bool = False,
+        dropout: float = 0.0,
+        pooling: Pooling = "max",
+    ) -> None:
+        dilations = _STREAM_DILATIONS if stream else _DILATIONS
+        super().__init__(width * (1 + len(dilations)), dropout=dropout, pooling=pooling)
+        self.stride, self.channels, self.width, self.dilations = stride, channels, width, dilations
+        patch = min(window, _PATCH_STRIDES * stride + 1)
+        self.patches = _layer(channels, width, patch)
+        self.blocks = nn.ModuleList(_layer(width, width, 3) for _ in dilations)
+        filters = max(1, min(_MEMORY_FILTERS, _MEMORY_FEATURES // channels))
+        self.memory = nn.Conv1d(1, filters, window, bias=False) if memory else None
+        self.reach = max(window, patch + 2 * stride * sum(dilations))
 
     def trunk(self, x: Tensor, lengths: Tensor, generator: torch.Generator | None = None) -> Tensor:
         values = x[..., : self.channels].nan_to_num()
         padded = F.pad(values, (0, 0, 0, self.stride - 1))  # so that a token sees the last step
         return self._dropout(self._run(padded, stride=self.stride), generator)
 
-    def every_step(self, x: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         x = x.nan_to_num()
         values = x[..., : self.channels]
         features = self._run(values, stride=1)
@@ -53,7 +63,7 @@ class CompactEncoder(Encoder):
         past = _causal(alone, self.memory.weight, None).unflatten(0, (len(x), -1)).transpose(1, 2)
         # Ridge has one penalty for all features, so their scales say how far each is trusted:
         # the linear part most, and all of it little enough for the usual penalties to bite.
-        parts = [features / self.config.width**0.5, past.flatten(2), x]
+        parts = [features / self.width**0.5, past.flatten(2), x]
         return torch.cat(parts, dim=2).mul_(_STREAM_SCALE)
 
     def _run(self, x: Tensor, *, stride: int) -> Tensor:

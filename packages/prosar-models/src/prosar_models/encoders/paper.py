@@ -1,14 +1,14 @@
 """The paper's encoders: TS2Vec's, and CoST's without its seasonal module."""
 
 import itertools
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from prosar_dtw import take_steps
-from prosar_models.config import EncoderConfig
-from prosar_models.encoders.base import Encoder, convolve
+from prosar_dtw import series_lengths, take_steps
+from prosar_models.encoders.base import Defaults, Encoder, Pooling, convolve
 
 _DEPTH = 10
 _KERNELS = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -41,11 +41,20 @@ class TS2VecEncoder(Encoder):
     """Eleven residual blocks with dilations 1 to 1024 (Yue et al., 2022). Not causal."""
 
     masks_steps = True
+    defaults = Defaults(latent_prototypes=128, anchors=16, learning_rate=5e-4)
 
-    def __init__(self, inputs: int, config: EncoderConfig) -> None:
-        super().__init__(config)
-        self.input = nn.Linear(inputs, config.width)
-        widths = [config.width] * (_DEPTH + 1) + [config.features]
+    def __init__(
+        self,
+        inputs: int,
+        *,
+        width: int = 64,
+        features: int = 320,
+        dropout: float = 0.1,
+        pooling: Pooling = "max",
+    ) -> None:
+        super().__init__(features, dropout=dropout, pooling=pooling)
+        self.input = nn.Linear(inputs, width)
+        widths = [width] * (_DEPTH + 1) + [features]
         self.blocks = nn.ModuleList(
             _Block(before, after, 2**level, last=level == _DEPTH)
             for level, (before, after) in enumerate(itertools.pairwise(widths))
@@ -72,11 +81,12 @@ class CoSTEncoder(TS2VecEncoder):
     """
 
     masks_steps = False
+    defaults = Defaults(anchors=3, learning_rate=5e-5)  # an anchor takes 13 million products
     share: Tensor
 
-    def __init__(self, inputs: int, config: EncoderConfig) -> None:
-        super().__init__(inputs, config)
-        size = config.features
+    def __init__(self, inputs: int, **sizes: Any) -> None:
+        super().__init__(inputs, **sizes)
+        size = self.features
         total, count = torch.zeros(size, _KERNELS[-1], size), torch.zeros(_KERNELS[-1], 1)
         bias = torch.zeros(size)
         for kernel in _KERNELS:
@@ -99,8 +109,8 @@ class CoSTEncoder(TS2VecEncoder):
         past = past * (self.share * (steps >= 0)[..., None])
         return F.linear(past.flatten(2), self.trend.flatten(1), self.trend_bias)
 
-    def every_step(self, x: Tensor, lengths: Tensor) -> Tensor:
-        padded = F.pad(self.trunk(x, lengths), (0, 0, len(self.share) - 1, 0))
+    def forward(self, x: Tensor) -> Tensor:
+        padded = F.pad(self.trunk(x, series_lengths(x)), (0, 0, len(self.share) - 1, 0))
         return convolve(padded, (self.trend * self.share).transpose(1, 2), self.trend_bias)
 
     def pool(self, trunk: Tensor, lengths: Tensor) -> Tensor:

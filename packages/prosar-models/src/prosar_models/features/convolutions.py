@@ -1,4 +1,4 @@
-"""How often each of many short shapes occurs in a series, at every scale of time."""
+"""Random convolution features: how often short shapes occur, at every scale of time."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from prosar_dtw import series_lengths, take_steps
-from prosar_models.plan import PATTERN_TAPS, Plan
 
+_TAPS = 9
+_MOST_POSITIONS, _POSITIONS_A_TAP = 512, 4
 _LEVELS = 4
 _MAX_MIXED_CHANNELS = 9
 _SOFTNESS = (0.02, 0.4)
@@ -18,7 +19,14 @@ _FINE = 256  # places within a slot; whole numbers fall alike on every device
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-class Patterns(nn.Module):
+def reading_positions(time: int) -> tuple[int, ...]:
+    """Count the places where each scale is read. The coarsest filters about span a series."""
+    scales = 1 + max(0, int(math.log2((time - 1) / (_TAPS - 1)) + 0.25))
+    spacings = (max(1, 2**scale // _POSITIONS_A_TAP) for scale in range(scales))
+    return tuple(min(_MOST_POSITIONS, math.ceil(time / spacing)) for spacing in spacings)
+
+
+class RandomConvolutions(nn.Module):
     """Random filters that sum to zero, and the share of the time that each exceeds four levels.
 
     The idea is MiniRocket's (Dempster et al., 2021). Here a scale smooths the series before it
@@ -29,16 +37,16 @@ class Patterns(nn.Module):
     levels: Tensor
     widths: Tensor
 
-    def __init__(self, features: int, plan: Plan) -> None:
+    def __init__(self, features: int, channels: int, positions: tuple[int, ...]) -> None:
         super().__init__()
-        self.positions, self.channels = plan.pattern_positions, plan.channels
+        self.positions, self.channels = positions, channels
         scales = len(self.positions)
         count = max(1, features // (scales * _LEVELS))
         self.features = scales * _LEVELS * count
 
-        filters = torch.randn(scales, count, PATTERN_TAPS, plan.channels)
-        mixed = (min(plan.channels, _MAX_MIXED_CHANNELS) + 1) ** torch.rand(scales, count, 1, 1)
-        used = torch.rand(scales, count, 1, plan.channels).argsort(dim=3) < mixed.long()
+        filters = torch.randn(scales, count, _TAPS, channels)
+        mixed = (min(channels, _MAX_MIXED_CHANNELS) + 1) ** torch.rand(scales, count, 1, 1)
+        used = torch.rand(scales, count, 1, channels).argsort(dim=3) < mixed.long()
         self.register_buffer("filters", (filters - filters.mean(dim=2, keepdim=True)) * used)
         # Until `place_levels`, these are quantiles, and widths in units of the responses' spread.
         shape, (sharp, soft) = (scales, _LEVELS, count), _SOFTNESS
@@ -52,7 +60,7 @@ class Patterns(nn.Module):
 
         Smooth series vary mostly in slope, so all random filters would otherwise measure that.
         """
-        products = torch.zeros(len(self.positions), PATTERN_TAPS, PATTERN_TAPS, dtype=torch.float64)
+        products = torch.zeros(len(self.positions), _TAPS, _TAPS, dtype=torch.float64)
         for x in batches:
             for scale, patches in enumerate(self._patches(x)):
                 shapes = (patches - patches.mean(dim=2, keepdim=True)).movedim(2, 0).flatten(1)
@@ -93,9 +101,9 @@ class Patterns(nn.Module):
     def _patches(self, x: Tensor) -> Iterator[Tensor]:
         """Yield (series, positions, taps, channels) for each scale."""
         lengths = series_lengths(x)[:, None]
-        margin = (PATTERN_TAPS + 1) * 2 ** len(self.positions) // 4
+        margin = (_TAPS + 1) * 2 ** len(self.positions) // 4
         smooth = F.pad(x[..., : self.channels].nan_to_num(), (0, 0, margin, margin))
-        taps = torch.arange(PATTERN_TAPS, device=x.device) - PATTERN_TAPS // 2
+        taps = torch.arange(_TAPS, device=x.device) - _TAPS // 2
         for scale, count in enumerate(self.positions):
             half = 2**scale // 2
             if half:

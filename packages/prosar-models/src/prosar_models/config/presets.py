@@ -2,11 +2,11 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from prosar_models.config import Config
+from prosar_models.config.schema import Config
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -61,7 +61,8 @@ def check_settings(preset: str, settings: Mapping[str, Any] | None = None) -> Co
     """Return the preset's configuration with `settings` laid over it, or say what is wrong."""
     if preset not in PRESETS:
         raise ValueError(f"unknown preset {preset!r}: choose from {', '.join(PRESETS)}")
-    known = Config().flat()
+    defaults = Config()
+    known = defaults.flat()
     groups: dict[str, dict[str, Any]] = {}
     for key, value in {**PRESETS[preset], **(settings or {})}.items():
         if key not in known:
@@ -69,8 +70,10 @@ def check_settings(preset: str, settings: Mapping[str, Any] | None = None) -> Co
             hint = f"did you mean {close[0]}?" if close else "docs/settings.md lists them all"
             raise ValueError(f"unknown setting {key!r}: {hint}")
         group, name = key.split(".")
-        by_rule = (known[key] is None or key == "train.steps") and value in ("auto", "none")
-        groups.setdefault(group, {})[name] = None if by_rule else value
+        if value in ("auto", "none"):
+            allowed = get_args(get_type_hints(type(getattr(defaults, group)))[name])
+            value = None if type(None) in allowed else value
+        groups.setdefault(group, {})[name] = value
     try:
         return _CONFIG.validate_python(groups)
     except ValidationError as error:

@@ -3,18 +3,19 @@
 import hashlib
 import json
 import os
+import secrets
 from pathlib import Path
-from typing import Any
 
 import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from prosar_models.inputs import Scaling
-from prosar_models.state import Record, State, Tensors
+from prosar_models.io.migrations import MIGRATIONS
+from prosar_models.io.scaling import Scaling
+from prosar_models.training.state import Record, State, Tensors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = len(MIGRATIONS) + 1
 FILE_NAME = "model.safetensors"
 StrPath = str | os.PathLike[str]
 _RECORD = TypeAdapter(Record)
@@ -27,11 +28,8 @@ def checkpoint_file(path: StrPath) -> Path:
 
 def write_state(state: State, path: StrPath) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the last good one."""
-    file = checkpoint_file(path)
-    scaling = {
-        "mean": torch.tensor(state.scaling.mean),
-        "spread": torch.tensor(state.scaling.spread),
-    }
+    file = checkpoint_file(path).resolve()
+    scaling = {name: torch.tensor(value) for name, value in vars(state.scaling).items()}
     tensors = {
         f"{group}/{name}": value.clone(memory_format=torch.contiguous_format)
         for group, values in {**state.tensors, "scaling": scaling}.items()
@@ -44,9 +42,9 @@ def write_state(state: State, path: StrPath) -> None:
         "sha256": _digest(record, tensors),
     }
     file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.partial")
+    draft = file.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with draft.open("wb") as stream:
+        with draft.open("xb") as stream:
             stream.write(save(tensors, header))
             stream.flush()
             os.fsync(stream.fileno())
@@ -72,7 +70,7 @@ def read_state(path: StrPath) -> State:
         raise ValueError(f"{file} is damaged or is not a ProSAR model ({error})") from None
     if "prosar_format" not in header:
         raise ValueError(f"{file} is not a ProSAR model")
-    if header["prosar_format"] not in ("1", str(FORMAT_VERSION)):
+    if header["prosar_format"] not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(
             f"{file} has format {header['prosar_format']!r}, and this version reads up to "
             f"{FORMAT_VERSION}: upgrade ProSAR"
@@ -81,26 +79,13 @@ def read_state(path: StrPath) -> State:
         raise ValueError(f"{file} is damaged: its content does not match its checksum")
     groups: dict[str, Tensors] = {}
     for key, value in tensors.items():
-        group, name = key.split("/")
+        group, name = key.split("/", 1)
         groups.setdefault(group, {})[name] = value
-    scaling = groups.pop("scaling")
     record = json.loads(header["record"])
-    if header["prosar_format"] == "1":
-        _migrate_format_1(record)
-    mean, spread = scaling["mean"].numpy(), scaling["spread"].numpy()
-    return State(_RECORD.validate_python(record), Scaling(mean, spread), groups)
-
-
-def _migrate_format_1(record: dict[str, Any]) -> None:
-    """It had no patterns, and its settings always named what is now left to the plan."""
-    settings = record["settings"]
-    settings["patterns.features"] = 0
-    record["plan"] |= {
-        "pattern_positions": (),
-        "auto_steps": settings["train.steps"],
-        "anchors": settings["loss.anchors"],
-        "learning_rate": settings["train.learning_rate"],
-    }
+    for migrate in MIGRATIONS[int(header["prosar_format"]) - 1 :]:
+        migrate(record, groups)
+    scaling = Scaling(**{name: value.numpy() for name, value in groups.pop("scaling").items()})
+    return State(_RECORD.validate_python(record), scaling, groups)
 
 
 def _digest(record: str, tensors: Tensors) -> str:

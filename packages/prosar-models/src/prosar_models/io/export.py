@@ -10,27 +10,19 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from prosar_models.checkpoint import StrPath
 from prosar_models.estimator import ProSAR
-from prosar_models.inference import Runner
-from prosar_models.inputs import SCALED_LIMIT
+from prosar_models.io.checkpoint import StrPath
+from prosar_models.io.inference import Runner
 
 
 class _Embedder(nn.Module):
-    channel_mean: Tensor
-    channel_spread: Tensor
-
     def __init__(self, runner: Runner) -> None:
         super().__init__()
-        self.network = copy.deepcopy(runner.network).cpu()
-        self.register_buffer("channel_mean", torch.tensor(runner.scaling.mean))
-        self.register_buffer("channel_spread", torch.tensor(runner.scaling.spread))
+        self.model, self.scaling = copy.deepcopy(runner.model).cpu(), runner.scaling
 
     def forward(self, x: Tensor) -> Tensor:
-        scaled = ((x.double() - self.channel_mean) / self.channel_spread).float()
-        return self.network.represent(
-            scaled.clamp(-SCALED_LIMIT, SCALED_LIMIT).where(~x.isnan(), x)
-        )
+        vectors: Tensor = self.model(self.scaling(x))
+        return vectors
 
 
 def export_onnx(model: ProSAR, path: StrPath) -> None:
@@ -43,7 +35,7 @@ def export_onnx(model: ProSAR, path: StrPath) -> None:
     if importlib.util.find_spec("onnxscript") is None:
         raise ValueError("exporting needs the onnx extra: pip install onnx onnxscript")
     embedder = _Embedder(model._runner).eval()
-    example = torch.zeros(3, max(model.window_, 300), len(embedder.channel_mean))
+    example = torch.zeros(3, max(model.window_, 300), len(embedder.scaling.mean))
     # The exporter warns of its own internals, and that it finds no torchvision.
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from prosar_models.checkpoint import StrPath, write_state
-from prosar_models.distributed import is_main_process
-from prosar_models.inputs import Array
-from prosar_models.state import Progress, Record, State
-from prosar_models.trainer import Trainer
+from prosar_models.io.checkpoint import StrPath, write_state
+from prosar_models.io.inputs import Array
+from prosar_models.io.scaling import Scaling
+from prosar_models.training.distributed import is_main_process
+from prosar_models.training.state import Progress, Record, State
+from prosar_models.training.trainer import Trainer
 
 Callback = Callable[[Progress], object]
 _SECONDS_BETWEEN_SAVES = 3.0
@@ -31,6 +32,12 @@ def fingerprint(*arrays: Array) -> str:
     return digest.hexdigest()
 
 
+def started(record: Record, array: Array) -> State:
+    """Return the state of a new run on `array`."""
+    scaling = Scaling.of(array)
+    return State(replace(record, notes=scaling.notes(array)), scaling, {})
+
+
 def continued(stored: State, wanted: Record) -> State:
     """Return `stored`, set to go on as `wanted` says; only the number of steps may differ."""
     record = stored.record
@@ -41,7 +48,12 @@ def continued(stored: State, wanted: Record) -> State:
         steps = {"train.steps": wanted.settings["train.steps"]}
         wanted = replace(wanted, settings=record.settings | steps)
     before, now = (
-        {**r.config.flat(), "seed": r.seed, "covariates": r.plan.covariates}
+        {
+            **r.config.flat(),
+            **{role: r.own_parts.get(role) for role in record.own_parts | wanted.own_parts},
+            "seed": r.seed,
+            "covariates": r.resolved.covariates,
+        }
         for r in (record, wanted)
     )
     for key in now:

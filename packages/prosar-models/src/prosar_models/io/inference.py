@@ -1,4 +1,4 @@
-"""Running a trained network over data of any size, a piece at a time."""
+"""Running a trained model over data of any size, a piece at a time."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prosar_dtw import pairwise_distance, resample, series_lengths
-from prosar_models.inputs import Array, Scaling
-from prosar_models.network import Network
+from prosar_models.io.inputs import Array
+from prosar_models.io.scaling import Scaling
+from prosar_models.model import Model
 
 _STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
 _VALUES_AT_ONCE = 1 << 22
@@ -21,9 +22,9 @@ _AXES_SAMPLE = 256
 
 @dataclass(frozen=True)
 class Runner:
-    """A network in evaluation mode, with the scaling of its inputs. Results are on the CPU."""
+    """A model in evaluation mode, with the scaling of its inputs. Results are on the CPU."""
 
-    network: Network
+    model: Model
     scaling: Scaling
     device: torch.device
 
@@ -48,16 +49,16 @@ class Runner:
 
     def vectors(self, array: Array) -> Tensor:
         """Return the vector of each series that users get."""
-        if self.network.patterns is None:
+        if self.model.convolutions is None:
             return self.pooled(array)
-        # The patterns read a long series at no more positions than a short one.
-        spacing = max(1, array.shape[1] // self.network.patterns.positions[0])
-        stride = min(spacing, self.network.encoder.stride)
-        return self.map(self.network.represent, array, stride=stride)
+        # The convolutions read a long series at no more positions than a short one.
+        spacing = max(1, array.shape[1] // self.model.convolutions.positions[0])
+        stride = min(spacing, self.model.encoder.stride)
+        return self.map(self.model, array, stride=stride)
 
     def pooled(self, array: Array) -> Tensor:
         """Return the encoder's pooled features."""
-        return self.map(self.network.embed, array, stride=self.network.encoder.stride)
+        return self.map(self.model.encoder.embed, array, stride=self.model.encoder.stride)
 
     def distance(self, x: Array, reference: Array) -> Tensor:
         """Return DTW distances between sequences of embeddings, as seen from `reference`.
@@ -65,8 +66,8 @@ class Runner:
         Its steps set the features' scaling and their leading principal axes. Steps are compared
         by direction along those axes alone, which makes DTW several times cheaper.
         """
-        encoder = self.network.encoder
-        steps = min(_OUTLINE_STEPS, math.ceil(self.network.plan.window / encoder.stride))
+        encoder = self.model.encoder
+        steps = min(_OUTLINE_STEPS, math.ceil(self.model.resolved.window / encoder.stride))
 
         def outline(batch: Tensor) -> Tensor:
             lengths = series_lengths(batch)
@@ -88,27 +89,27 @@ class Runner:
 
     def every_step(self, array: Array, *, causal: bool) -> Tensor:
         """Return one vector a step."""
-        encoder = self.network.encoder
+        encoder = self.model.encoder
         if encoder.reach is not None:
             return self.map(self._in_one_pass, array)
         if causal:
             return self.map(self._window_by_window, array)
-        return self.map(lambda x: encoder.every_step(x, series_lengths(x)), array)
+        return self.map(encoder, array)
 
     def _in_one_pass(self, x: Tensor) -> Tensor:
         """Encode with a causal encoder, in stretches that overlap by what a step can see."""
-        encoder = self.network.encoder
+        encoder = self.model.encoder
         past = (encoder.reach or 1) - 1
         stretch = max(_STEPS_AT_ONCE[self.device.type], 4 * past)
         parts = []
         for start in range(0, x.shape[1], stretch):
             piece = x[:, max(0, start - past) : start + stretch]
-            parts.append(encoder.every_step(piece, series_lengths(piece))[:, min(start, past) :])
+            parts.append(encoder(piece)[:, min(start, past) :])
         return torch.cat(parts, dim=1)
 
     def _window_by_window(self, x: Tensor) -> Tensor:
         """Hide the future from any encoder: each step ends a window of its own."""
-        encoder, window = self.network.encoder, self.network.plan.window
+        encoder, window = self.model.encoder, self.model.resolved.window
         padded = F.pad(x, (0, 0, window - 1, 0), value=torch.nan)
         windows = padded.unfold(1, window, 1).transpose(2, 3)
         parts = []

@@ -8,7 +8,7 @@ _DISAGREEMENT_FLOOR = 0.1
 _AXES = 64
 
 
-class Weighting(nn.Module):
+class FeatureScaling(nn.Module):
     """Standardises features, and then favours what neighbouring series agree on.
 
     A series' nearest neighbours are mostly of its own kind, so that is what tells kinds apart.

@@ -18,6 +18,11 @@ def _joined() -> bool:
     return dist.is_available() and dist.is_initialized()
 
 
+def backend(device: torch.device) -> str:
+    """Name the library that joins processes on `device`. Windows has CUDA without NCCL."""
+    return "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
+
+
 def join(device: torch.device) -> tuple[int, int]:
     """Join torchrun's other processes, if there are any. Return this rank and their number."""
     if not _joined():
@@ -25,7 +30,7 @@ def join(device: torch.device) -> tuple[int, int]:
             return 0, 1
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        dist.init_process_group(backend(device))
         atexit.register(dist.destroy_process_group)
     return dist.get_rank(), dist.get_world_size()
 
@@ -37,6 +42,17 @@ def from_main(value: Any) -> Any:
     box = [value]
     dist.broadcast_object_list(box)
     return box[0]
+
+
+def average_gradients(optimiser: torch.optim.Optimizer, *_: Any) -> None:
+    """Give every rank the mean gradient: a hook for just before the optimiser's step."""
+    weights = (weight for group in optimiser.param_groups for weight in group["params"])
+    gradients = [weight.grad for weight in weights if weight.grad is not None]
+    total = torch.cat([gradient.flatten() for gradient in gradients])
+    dist.all_reduce(total)
+    parts = (total / dist.get_world_size()).split([gradient.numel() for gradient in gradients])
+    for gradient, part in zip(gradients, parts, strict=True):
+        gradient.copy_(part.view(gradient.shape))
 
 
 def gather(part: Tensor) -> Tensor:
@@ -54,6 +70,6 @@ class _Gather(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Tensor:
-        # All ranks compute the same loss. Their gradients must add up, but DDP averages them.
+        # All ranks compute the same loss. Their gradients must add up, but they are averaged.
         ranks = dist.get_world_size()
         return gradients[0].chunk(ranks)[dist.get_rank()] * ranks

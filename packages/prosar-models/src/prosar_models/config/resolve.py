@@ -1,18 +1,23 @@
 """The rules that turn a configuration and the data's shape into the sizes of one model."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal
+
+import numpy as np
 
 from prosar_augment import prototype_shape
-from prosar_models.config import Config, Kind
+from prosar_models.config.presets import check_settings
+from prosar_models.config.schema import Config, Kind
+from prosar_models.encoders import ENCODERS, Encoder
+from prosar_models.features.convolutions import reading_positions
+from prosar_models.io.inputs import as_array, checked_lengths
 
 STREAM_WINDOW = 201
-PATTERN_TAPS = 9
 _FEW_SERIES = 8
 _MIN_STREAM_STEPS = 64
-# Longer series are trained on random crops, which bounds the cost of a step.
-_STRIDED_CROP, _DENSE_CROP = 1280, 400
+_CALENDAR_STEP = np.timedelta64(23, "h")  # a day, even when the clocks go forward
 _TOKENS = {"stream": 26, "collection": 40}
 _STREAM_BATCH = 64
 _BATCH_TOKENS = 1280
@@ -22,31 +27,17 @@ _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
 _EPOCHS, _MOST_STEPS = 50, 200
 _PREDICT_WEIGHT = 10.0
 _PREDICTED_VALUES = 1024
-_PATTERN_POSITIONS, _POSITIONS_A_TAP = 512, 4
-
-
-class _Usual(NamedTuple):
-    latent_prototypes: int
-    anchors: int
-    learning_rate: float
-
-
-_USUAL = {
-    "compact": _Usual(32, 12, 3e-3),
-    "ts2vec": _Usual(128, 16, 5e-4),
-    "cost": _Usual(32, 3, 5e-5),  # reading one anchor takes 13 million multiplications
-}
 
 
 @dataclass(frozen=True)
-class Plan:
+class ResolvedConfig:
     """The sizes of one model. It is stored, so a later change of the rules does not alter it."""
 
     kind: Kind
     channels: int
     covariates: int
     window: int
-    encoder: Literal["compact", "ts2vec", "cost"]
+    encoder: Literal["compact", "ts2vec", "cost", "own"]
     stride: int
     batch_size: int
     auto_steps: int
@@ -57,20 +48,49 @@ class Plan:
     prototype_length: int
     predict_weight: float
     horizon: int
-    pattern_positions: tuple[int, ...]
+    convolution_positions: tuple[int, ...]
 
 
-def make_plan(config: Config, *, series: int, time: int, channels: int, covariates: int) -> Plan:
+def data_kind(x: Any, settings: Mapping[str, Any] | None = None, *, y: Any = None) -> Kind:
+    """Say whether `x` is a "stream", learned from in windows, or a "collection" of whole series.
+
+    The setting ``data.kind`` decides if it is given. Series of several classes, by `y` or by a
+    dataset's labels, are a collection. Others are a stream if they have 64 steps and are dated or
+    fewer than 8, or if their dates are a day or more apart.
+    """
+    if (kind := check_settings("default", settings).data.kind) != "auto":
+        return kind
+    array, labels = as_array(x), np.asarray(getattr(x, "labels", None) if y is None else y)
+    if labels.shape == (len(array),) and len(set(map(str, labels)) - {""}) > 1:
+        return "collection"
+    lengths = checked_lengths(array)
+    if not getattr(x, "has_dates", False):
+        few = np.count_nonzero(lengths) < _FEW_SERIES
+        return "stream" if few and lengths.max() >= _MIN_STREAM_STEPS else "collection"
+    dates = x.times[lengths.argmax()]
+    daily = len(dates) > 1 and dates[1] - dates[0] >= _CALENDAR_STEP
+    return "stream" if daily or np.median(lengths) >= _MIN_STREAM_STEPS else "collection"
+
+
+def resolve(
+    config: Config,
+    kind: Kind,
+    *,
+    series: int,
+    time: int,
+    channels: int,
+    covariates: int = 0,
+    own_encoder: object = None,
+) -> ResolvedConfig:
     """Size a model for `series` series of up to `time` steps; `channels` omits the covariates."""
-    kind = config.data.kind
-    if kind == "auto":
-        kind = "stream" if series < _FEW_SERIES and time >= _MIN_STREAM_STEPS else "collection"
     stream = kind == "stream"
-    encoder = config.encoder.kind
+    encoder = config.encoder.kind if own_encoder is None else "own"
     if encoder in ("paper", "swapped"):
         encoder = "cost" if stream == (encoder == "paper") else "ts2vec"
-    crop = _STRIDED_CROP if encoder == "compact" else _DENSE_CROP
-    window = min(STREAM_WINDOW, max(2, time // 2)) if stream else crop
+    usual = (
+        own_encoder if isinstance(own_encoder, Encoder) else ENCODERS.get(encoder, Encoder)
+    ).defaults
+    window = min(STREAM_WINDOW, max(2, time // 2)) if stream else usual.crop
     window = min(config.data.window or window, time)
 
     tokens = _TOKENS[kind]
@@ -86,10 +106,8 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
     predict = config.loss.predict
     if predict is None:
         predict = _PREDICT_WEIGHT if stream and encoder == "compact" else 0.0
-    if predict and encoder != "compact":
-        raise ValueError(f"loss.predict needs a causal encoder, and {encoder} sees the future")
-    usual = _USUAL[encoder]
-    return Plan(
+    convolutions = config.patterns.features and not stream
+    return ResolvedConfig(
         kind=kind,
         channels=channels,
         covariates=covariates,
@@ -105,14 +123,5 @@ def make_plan(config: Config, *, series: int, time: int, channels: int, covariat
         prototype_length=min(config.prototypes.length or length, window),
         predict_weight=predict,
         horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
-        pattern_positions=_pattern_positions(time)
-        if config.patterns.features and not stream
-        else (),
+        convolution_positions=reading_positions(time) if convolutions else (),
     )
-
-
-def _pattern_positions(time: int) -> tuple[int, ...]:
-    """Count the places where each scale is read. The coarsest filters about span a series."""
-    scales = 1 + max(0, int(math.log2((time - 1) / (PATTERN_TAPS - 1)) + 0.25))
-    spacings = (max(1, 2**scale // _POSITIONS_A_TAP) for scale in range(scales))
-    return tuple(min(_PATTERN_POSITIONS, math.ceil(time / spacing)) for spacing in spacings)

@@ -1,9 +1,8 @@
-"""From what users pass to a checked (series, time, channels) array, and its scaling."""
+"""From what users pass to a checked (series, time, channels) array."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +13,6 @@ from prosar_dtw import as_batch
 
 Array = NDArray[Any]
 MAX_CHANNELS = 20_000
-# So that a sentinel such as 1e38 in a later file cannot overflow the network.
-SCALED_LIMIT = 1e6
 _ROLE = re.compile(r"(.*_)?id|time(stamp)?|label|class|is_anomaly", re.IGNORECASE)
 _VALUES_AT_ONCE = 1 << 22
 
@@ -91,7 +88,7 @@ def _numeric_table(x: Any) -> Any:
     return numbers
 
 
-def _blocks(array: Array) -> Iterator[tuple[slice, int, Array]]:
+def blocks(array: Array) -> Iterator[tuple[slice, int, Array]]:
     """Yield (series, first step, values) in pieces, so that a memory map is never read whole."""
     _, time, channels = array.shape
     steps = max(1, _VALUES_AT_ONCE // channels)
@@ -101,16 +98,20 @@ def _blocks(array: Array) -> Iterator[tuple[slice, int, Array]]:
             yield slice(row, row + rows), start, array[row : row + rows, start : start + steps]
 
 
-def checked_lengths(array: Array, *, channels: int, covariates: int) -> NDArray[np.int64]:
-    """Count each series' steps up to its last value, refusing what cannot be encoded."""
+def check_channels(array: Array, channels: int, covariates: int) -> None:
+    """Refuse data that a model of so many channels and covariates cannot take."""
     if array.shape[2] != channels + covariates:
         extra = f" and {covariates} covariates" if covariates else ""
         raise ValueError(
             f"the model takes {channels} channels{extra}, but the data has shape {array.shape}, "
             "read as (series, time, channels)"
         )
+
+
+def checked_lengths(array: Array) -> NDArray[np.int64]:
+    """Count each series' steps up to its last value, refusing an infinite one."""
     lengths = np.zeros(len(array), dtype=np.int64)
-    for rows, start, block in _blocks(array):
+    for rows, start, block in blocks(array):
         if np.isinf(block).any():
             series, step, channel = np.argwhere(np.isinf(block))[0] + (rows.start, start, 0)
             raise ValueError(
@@ -121,37 +122,3 @@ def checked_lengths(array: Array, *, channels: int, covariates: int) -> NDArray[
         last = (steps * ~np.isnan(block).all(axis=2)).max(axis=1)
         lengths[rows] = np.maximum(lengths[rows], last)
     return lengths
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """Each channel's mean and spread in the training data, in float64."""
-
-    mean: Array
-    spread: Array
-
-    @classmethod
-    def of(cls, array: Array) -> Self:
-        count, total, squares = np.zeros((3, array.shape[2]))
-        for _, _, block in _blocks(array):
-            count += (~np.isnan(block)).sum(axis=(0, 1))
-            total += np.nansum(block, axis=(0, 1), dtype=float)
-        mean = total / np.maximum(count, 1)
-        with np.errstate(over="ignore"):
-            for _, _, block in _blocks(array):
-                squares += np.nansum(np.square(block - mean), axis=(0, 1))
-        if not np.isfinite(squares).all():
-            raise ValueError(
-                f"channel {np.argmin(np.isfinite(squares))} has values too large to scale"
-            )
-        spread = np.sqrt(squares / np.maximum(count, 1))
-        # Rounding gives a constant channel a tiny spread, which must not be blown up.
-        return cls(mean, np.where(spread > 1e-13 * np.abs(mean), spread, 1.0))
-
-    def apply(self, array: Array, device: torch.device) -> Tensor:
-        """Standardise in float64, so that a large offset costs no precision; return float32."""
-        scaled = np.empty(array.shape, dtype=np.float32)
-        for rows, start, block in _blocks(array):
-            values = ((block - self.mean) / self.spread).clip(-SCALED_LIMIT, SCALED_LIMIT)
-            scaled[rows, start : start + block.shape[1]] = values
-        return torch.from_numpy(scaled).to(device)

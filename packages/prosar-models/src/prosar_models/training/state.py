@@ -1,14 +1,12 @@
 """Everything that describes a model and lets its training go on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from torch import Tensor
 
-from prosar_models.config import Config
-from prosar_models.inputs import Scaling
-from prosar_models.plan import Plan
-from prosar_models.settings import check_settings
+from prosar_models.config import Config, ResolvedConfig, check_settings
+from prosar_models.io.scaling import Scaling
 
 Tensors = dict[str, Tensor]
 
@@ -34,17 +32,20 @@ class Record:
 
     Attributes
     ----------
-    parameters : the estimator's constructor arguments, less the device
+    parameters : the estimator's constructor arguments, less the device and the user's own parts
     settings : every dotted key, with the preset applied
     fingerprint : a hash of the training and validation data
+    own_parts : the names of the user's own encoder, augment and losses
     """
 
     parameters: dict[str, Any]
     settings: dict[str, Any]
-    plan: Plan
+    resolved: ResolvedConfig
     seed: int
     names: tuple[str, ...] | None
     fingerprint: str
+    own_parts: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
     step: int = 0
     finished: bool = False
     history: tuple[Progress, ...] = ()
@@ -54,18 +55,27 @@ class Record:
         return check_settings("default", self.settings)
 
     @property
+    def best_step(self) -> int:
+        """The step whose weights users get: the best on the validation data, or else the last."""
+        scores = [
+            (r.validation_loss, r.step) for r in self.history if r.validation_loss is not None
+        ]
+        return min(scores)[1] if scores else self.step
+
+    @property
     def steps(self) -> int:
         """The most steps that training takes."""
         steps: int | None = self.settings["train.steps"]
-        return self.plan.auto_steps if steps is None else steps
+        return self.resolved.auto_steps if steps is None else steps
 
 
 @dataclass(frozen=True)
 class State:
     """A record, the scaling, and groups of tensors on the CPU.
 
-    Groups: "served" is the network that users get, "live" the one being trained, "average" the
-    running mean of its encoder, "initial" and "early" snapshots, and "optimiser" AdamW's moments.
+    Groups: "final" is the model that users get, "live" the one being trained, "average" the
+    running mean of its encoder, "initial", "early" and "best" snapshots, and "optimiser" AdamW's
+    moments.
     """
 
     record: Record

@@ -1,0 +1,1 @@
+"""What a collection's vectors hold beside the encoder's features, and their scaling."""

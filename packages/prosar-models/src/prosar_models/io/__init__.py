@@ -1,0 +1,1 @@
+"""How data and models come in and go out."""

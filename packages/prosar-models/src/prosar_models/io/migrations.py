@@ -1,0 +1,45 @@
+"""From each released checkpoint format to the next, in place."""
+
+from typing import Any
+
+import torch
+
+from prosar_models.training.state import Tensors
+
+_MOVED_IN_3 = {
+    "restorer": "method.losses.restore",
+    "predictor": "method.losses.predict",
+    "patterns": "convolutions",
+    "weighting": "feature_scaling",
+}
+
+
+def _from_1(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
+    """It had no random convolutions, and its settings always named what is now resolved."""
+    settings = record["settings"]
+    settings["patterns.features"] = 0
+    record["plan"] |= {
+        "pattern_positions": (),
+        "auto_steps": settings["train.steps"],
+        "anchors": settings["loss.anchors"],
+        "learning_rate": settings["train.learning_rate"],
+    }
+
+
+def _from_2(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
+    """Its parts all stood in one module, under other names, and it took every reading as real."""
+
+    def moved(name: str) -> str:
+        part, rest = name.split(".", 1)
+        return f"{_MOVED_IN_3.get(part, f'method.{part}')}.{rest}"
+
+    resolved = record["resolved"] = record.pop("plan")
+    resolved["convolution_positions"] = resolved.pop("pattern_positions")
+    unlimited = torch.full_like(groups["scaling"]["mean"], torch.inf)
+    groups["scaling"] |= {"lower": -unlimited, "upper": unlimited}
+    groups["final"] = groups.pop("served")
+    for group in groups.keys() - {"scaling"}:
+        groups[group] = {moved(name): value for name, value in groups[group].items()}
+
+
+MIGRATIONS = (_from_1, _from_2)

@@ -1,0 +1,179 @@
+"""Assembling a model's parts, as its configuration says or as the user gave them."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from prosar_models.config import Config, ResolvedConfig
+from prosar_models.encoders import CompactEncoder, CoSTEncoder, Encoder, TS2VecEncoder, as_encoder
+from prosar_models.features.convolutions import RandomConvolutions
+from prosar_models.features.scaling import FeatureScaling
+from prosar_models.losses import (
+    InstanceLoss,
+    IntraLoss,
+    Loss,
+    LossFunction,
+    PredictionLoss,
+    PrototypeLoss,
+    RestorationLoss,
+    StepLoss,
+)
+from prosar_models.losses.base import name_of
+from prosar_models.method import Method
+from prosar_models.training.sampling import CPU, global_stream
+from prosar_models.training.state import Record, Tensors
+from prosar_models.views import SemanticView, ViewFunction
+from prosar_proto import PrototypeBank
+
+_WEIGHTS_OF = {"augment": "method.view.", "losses": "method.losses."}
+
+
+@dataclass(frozen=True)
+class OwnParts:
+    """The parts that a user gave in place of the configured ones. They are never changed."""
+
+    encoder: nn.Module | None = None
+    augment: ViewFunction | None = None
+    losses: Sequence[LossFunction] | None = None
+
+    def __post_init__(self) -> None:
+        if self.augment is not None and not callable(self.augment):
+            raise ValueError(f"augment must be a function or a module, got {self.augment!r}")
+        if self.losses is not None and not (
+            isinstance(self.losses, list | tuple) and all(map(callable, self.losses))
+        ):
+            raise ValueError("losses must be a list of modules or functions of a Batch")
+
+    def names(self) -> dict[str, str]:
+        """Describe the given parts, for a record that cannot hold their code."""
+        return {
+            role: ", ".join(map(name_of, part if isinstance(part, list | tuple) else [part]))
+            for role, part in vars(self).items()
+            if part is not None
+        }
+
+
+class Model(nn.Module):
+    """The method, and what turns its encoder's features into the vectors that users get."""
+
+    def __init__(self, config: Config, resolved: ResolvedConfig, seed: int, own: OwnParts) -> None:
+        super().__init__()
+        self.resolved = resolved
+        with global_stream(CPU, seed):
+            self.method = _method(config, resolved, own)
+            self.convolutions: RandomConvolutions | None = None
+            self.feature_scaling: FeatureScaling | None = None
+            if resolved.convolution_positions:
+                self.convolutions = RandomConvolutions(
+                    config.patterns.features, resolved.channels, resolved.convolution_positions
+                )
+                self.feature_scaling = FeatureScaling(
+                    self.encoder.pooled_features + self.convolutions.features
+                )
+
+    @classmethod
+    def stored(cls, record: Record, weights: Tensors, own: OwnParts) -> Self:
+        """Make a trained model to use. Only training needs a user's own view and losses."""
+        if (name := record.own_parts.get("encoder")) and own.encoder is None:
+            raise ValueError(
+                f"the model was trained with its own encoder, a {name}: "
+                "pass one like it to ProSAR.load as encoder="
+            )
+        if extra := own.names().keys() - record.own_parts.keys():
+            raise ValueError(f"the model was not trained with its own {min(extra)}: leave it out")
+        absent = record.own_parts.keys() - own.names().keys()
+        unused = tuple(_WEIGHTS_OF[role] for role in absent)
+        parts = replace(own, losses=[]) if "losses" in absent else own
+        model = cls(record.config, record.resolved, record.seed, parts)
+        model.load_weights({k: v for k, v in weights.items() if not k.startswith(unused)})
+        return model.eval().requires_grad_(False)
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.method.encoder
+
+    def load_weights(self, weights: Tensors) -> None:
+        """Take stored weights, saying in one line if the parts are not those that they are of."""
+        try:
+            self.load_state_dict(weights)
+        except RuntimeError as error:
+            cause = str(error).splitlines()[1].strip()
+            raise ValueError(
+                f"the parts given are not those of the stored model: {cause}"
+            ) from None
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Return the vector of each scaled series."""
+        if self.convolutions is None or self.feature_scaling is None:
+            return self.encoder.embed(x)
+        vectors: Tensor = self.feature_scaling([self.encoder.embed(x), self.convolutions(x)])
+        return vectors
+
+
+def _method(config: Config, resolved: ResolvedConfig, own: OwnParts) -> Method:
+    encoder = _encoder(config, resolved, own.encoder)
+    bank = PrototypeBank(
+        torch.randn(resolved.latent_prototypes, config.loss.projection or encoder.pooled_features),
+        torch.zeros(resolved.time_prototypes, resolved.prototype_length, resolved.channels),
+        config=config.bank,
+    )
+    return Method(
+        encoder,
+        SemanticView(config.view) if own.augment is None else _copy(own.augment),
+        _losses(config, resolved) if own.losses is None else map(_copy, own.losses),
+        bank,
+        project=bool(config.loss.projection),
+        centre=resolved.kind == "stream",
+        rule=config.segments,
+        anchors=resolved.anchors,
+        refine_every=config.prototypes.refine_every,
+    )
+
+
+def _encoder(config: Config, resolved: ResolvedConfig, own: nn.Module | None) -> Encoder:
+    settings, inputs = config.encoder, resolved.channels + resolved.covariates
+    pooling = settings.pooling or ("max" if resolved.convolution_positions else "pyramid")
+    if own is not None:
+        return as_encoder(_copy(own), (resolved.window, inputs), pooling=pooling)
+    if resolved.encoder == "compact":
+        return CompactEncoder(
+            resolved.channels,
+            window=resolved.window,
+            stride=resolved.stride,
+            width=settings.width,
+            stream=resolved.kind == "stream",
+            memory=bool(resolved.horizon),
+            dropout=settings.dropout,
+            pooling=pooling,
+        )
+    return (CoSTEncoder if resolved.encoder == "cost" else TS2VecEncoder)(
+        inputs,
+        width=settings.width,
+        features=settings.features,
+        dropout=settings.dropout,
+        pooling=pooling,
+    )
+
+
+def _losses(config: Config, resolved: ResolvedConfig) -> list[Loss]:
+    weights, temperature = config.loss, config.loss.temperature
+    papers = [
+        IntraLoss(weights.intra, temperature=temperature),
+        InstanceLoss(weights.inter, temperature=temperature),
+        PrototypeLoss(weights.inter, temperature=temperature),
+    ]
+    ours = [
+        StepLoss(weights.steps, temperature=temperature),
+        RestorationLoss(weights.restore),
+        PredictionLoss(resolved.predict_weight, horizon=resolved.horizon),
+    ]
+    return [*papers, *(loss for loss in ours if loss.weight)]
+
+
+def _copy(part: Any) -> Any:
+    """Training changes a module's weights, so it gets a copy."""
+    return copy.deepcopy(part).to("cpu", torch.float32) if isinstance(part, nn.Module) else part
