@@ -8,7 +8,7 @@ import pytest
 
 from prosar_cli.runs import Run
 from prosar_cli.runs.configuration import DataSpec
-from prosar_cli.runs.prepared import PreparedDataset
+from prosar_cli.runs.prepared import Prepared
 from prosar_cli.sweeps import find_sweep
 from prosar_eval import evaluate_classification, load, published
 
@@ -44,8 +44,8 @@ def test_forecasting_never_reuses_a_run_that_saw_the_test_rows(prosar, ok, own_f
     assert run.holdout == "test"
     assert run.folder != Path("runs/plant")
     assert len(run.results()) == len(scores)
-    problem = PreparedDataset(DataSpec("plant.csv"), load("plant.csv"), holdout="test")
-    np.testing.assert_allclose(problem.inputs.train[0], values[:360], rtol=1e-6)
+    problem = Prepared(DataSpec("plant.csv"), load("plant.csv"), holdout="test")
+    np.testing.assert_allclose(problem.pretraining.train[0], values[:360], rtol=1e-6)
 
 
 def test_eval_reuses_only_a_matching_run(prosar, ok, named_data):
@@ -54,13 +54,15 @@ def test_eval_reuses_only_a_matching_run(prosar, ok, named_data):
     printed = ok(*same)
     assert "Reusing the run runs/libras" in printed
     assert "Pretraining" not in printed
-    assert f"{published('Libras', None, 'accuracy')['ProSAR']:.3f}" in line(printed, "ProSAR (pub")
+    assert f"{published('Libras', None, 'accuracy')['ProSAR']:.3f}" in line(
+        printed, "probe, as pub"
+    )
     direct = evaluate_classification(load("libras"), Run.open("runs/Libras").model(), seed=0)
     scores = rows().set_index("method").value
     assert {result.method: result.value for result in direct} == dict(scores[["prosar", "probe"]])
 
     assert "Evaluating" not in ok(*same)
-    assert "Evaluating" in ok(*same, "--fresh")
+    assert "Pretraining runs/libras-" in ok(*same, "--fresh")
     assert "Evaluating runs/libras " in ok("eval", "libras", "--run", "runs/libras")
     assert prosar("eval", "ering", "--run", "runs/libras").refused("other data")
     few = ok(*same, "--labels-per-class", 1)
@@ -75,9 +77,9 @@ def test_one_labelled_file_holds_its_test_series_out_of_pretraining(ok, own_file
     assert rows().set_index("method").value["1nn-dtw"] == 1
     assert (
         len(
-            PreparedDataset(
+            Prepared(
                 DataSpec("gestures.csv"), load("gestures.csv"), holdout="test"
-            ).inputs.train
+            ).pretraining.train
         )
         == 16
     )
@@ -121,14 +123,16 @@ def test_shards_merge_by_copying_into_the_whole(ok, named_data):
     assert len(rows().drop_duplicates(["dataset", "seed"])) == 4
 
 
-def test_eval_forecast_runs_both_settings_with_the_calendar(ok, tmp_path, make_plant):
+def test_eval_forecast_runs_both_settings_with_the_calendar(prosar, ok, tmp_path, make_plant):
     (tmp_path / "named/forecast").mkdir(parents=True)
     table = make_plant(3700).rename(columns={"flow": "WetBulbCelsius"})
     table.to_csv("named/forecast/WTH.csv", index=False)
-    printed = ok("eval", "forecast", "--methods", "last-value", "--json", "scores.json")
+    outcome = prosar("eval", "forecast", "--methods", "last-value", "--json", "scores.json")
+    assert outcome.refused("not available")
+    printed = outcome.out
     assert "ETTh1" in line(printed, "Not available")
     assert set(rows().setting) == {"univariate", "multivariate"}
-    assert f"{published('WTH', 'univariate', 'mse')['ProSAR']:.3f}" in line(printed, "WTH")
+    assert "ProSAR*" not in printed
     ok("pretrain", "wth", "--univariate", *QUICK)
     run = Run.open()
     assert (run.holdout, run.columns, run.model().covariates) == ("test", ["WetBulbCelsius"], 7)
@@ -172,3 +176,11 @@ def test_the_default_sweep_varies_the_two_loss_weights(ok, named_data):
     assert "loss.intra=0.1" in printed
     assert "loss.inter=0.1" in printed
     assert printed.count("Evaluating") == 2
+
+
+def test_a_coarsened_baseline_is_called_so(ok, own_files, monkeypatch):
+    command = ["eval", "gestures.csv", "--methods", "1nn-dtw", "--fresh"]
+    assert "coarsened" not in ok(*command)
+    monkeypatch.setattr("prosar_eval.protocols.classification._DTW_BUDGET", 16 * 8 * 20**2 / 2)
+    assert "1nn-dtw was coarsened: it searched 50% of the training series" in ok(*command)
+    assert "1nn-dtw was coarsened" in ok("tables")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prosar_cli.runs import Run
+from prosar_cli.runs import Run, writing
 from prosar_eval import read
 from prosar_models import ProSAR
 
@@ -21,7 +21,7 @@ def embeddings(folder, file):
 
 def test_a_run_records_what_made_it(ok, own_files):
     Path("mine.toml").write_text("[loss]\nintra = 0.3\ninter = 0.2\n")
-    options = ["--steps", 2, "--seed", 7, "--device", "cpu", "--config", "mine.toml"]
+    options = ["--steps", 2, "--seed", 7, "--device", "cpu", "--config", "mine.toml", "--verbose"]
     printed = ok("pretrain", "plant.csv", *options, "--set", "loss.inter=0.4")
     assert "device cpu" in printed
     assert "prototypes in use" in printed
@@ -65,7 +65,7 @@ def test_a_finished_run_is_replaced_only_when_asked(prosar, ok, own_runs):
     np.save("short.npy", np.ones((5, 1, 2)))
     assert prosar("pretrain", "short.npy", "--overwrite", "--out", "runs/plant").refused("steps")
     assert weights.read_bytes() == before
-    ok("pretrain", "plant.csv", "--steps", 1, "--overwrite")
+    assert "loss" not in ok("pretrain", "plant.csv", "--steps", 1, "--overwrite")
     assert Run.open("runs/plant").model().steps_done_ == 1
     assert not Path("runs/plant/results.json").exists()
 
@@ -102,7 +102,9 @@ def test_resume_after_ctrl_c_at_either_end(prosar, ok, own_runs, monkeypatch, mo
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(*((ProSAR, "fit") if "before" in moment else (Run, "finish")), interrupt)
+        patch.setattr(
+            *((ProSAR, "fit") if "before" in moment else (writing, "weights_hash")), interrupt
+        )
         outcome = prosar("pretrain", "gestures.csv", "--steps", 2, "--out", "broken")
     assert outcome.code == 130
     assert outcome.refused("--resume")

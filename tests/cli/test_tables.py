@@ -48,12 +48,13 @@ def test_errors_are_averaged_over_horizons_and_lower_ranks_first(ok):
     Record(rows, TrainingConfig()).write(Path("runs/results/a.json"))
     page = ok("tables")
     assert cells(page, "univariate", "ETTh1")["probe"] == "0.036"
-    assert cells(page, "univariate", "ETTh1")[r"ProSAR\*"] == "0.068"
-    assert cells(page, "univariate", "average rank")["probe"] == "1.00"
+    assert cells(page, "protocol", "ETTh1")[r"ProSAR\*"] == "0.068"
+    assert cells(page, "protocol", "average rank")["probe"] == "1.00"
 
 
 def test_presets_few_labels_ablations_and_outside_methods_have_their_places(ok):
     store("a", "probe", {name: [0.9] for name in NINE})
+    store("h", "prosar", {name: [0.95] for name in NINE})
     store("b", "probe", {name: [0.8] for name in NINE}, preset="paper")
     store("c", "probe", {name: [0.7] for name in NINE}, variant="Jitter")
     store("d", "probe", {"Libras": [0.6]}, labels_per_class=5)
@@ -64,9 +65,10 @@ def test_presets_few_labels_ablations_and_outside_methods_have_their_places(ok):
         json.dumps({"format": 1, "labels_per_class": 5, "rows": [row]})
     )
     page = ok("tables", "runs/results", "outside")
-    nine = cells(page, "## Default preset\n", "mean of the nine")
+    nine = cells(page, "protocol", "mean of the nine")
+    assert "prosar" not in nine
     assert (nine["probe"], nine[r"ProSAR\*"], nine[r"TS2Vec\*"]) == ("0.900", "0.931", "0.903")
-    assert cells(page, "## Default preset\n", "Libras (abcdef)")[r"ProSAR\*"] == ""
+    assert cells(page, "protocol", "Libras (abcdef)")[r"ProSAR\*"] == ""
     assert cells(page, "## Paper", "Libras")["probe"] == "0.800"
     assert cells(page, "Variants", "Jitter")["probe accuracy"] == "0.700"
     few = cells(page, "5 labels a class", "Libras")

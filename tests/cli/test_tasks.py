@@ -9,7 +9,7 @@ import pytest
 from prosar_cli.output.frames import write_table
 from prosar_cli.runs import Run
 from prosar_cli.runs.configuration import DataSpec
-from prosar_cli.runs.prepared import PreparedDataset
+from prosar_cli.runs.prepared import Prepared
 from prosar_eval import load, read
 
 pytestmark = pytest.mark.usefixtures("own_runs")
@@ -75,7 +75,7 @@ def test_pretraining_leaves_out_the_rows_of_the_backtest(make_plant, tmp_path, m
         "two.csv", index=False
     )
     for holdout, seen in ((None, [80, 160]), ("none", [100, 200])):
-        values = PreparedDataset(DataSpec("two.csv"), load("two.csv"), holdout=holdout).inputs.train
+        values = Prepared(DataSpec("two.csv"), load("two.csv"), holdout=holdout).pretraining.train
         assert np.isfinite(values[..., 0]).sum(axis=1).tolist() == seen
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated, NoReturn
 
 import typer
@@ -83,6 +84,8 @@ def _start(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command. Bad input ends in one line on standard error and a non-zero status."""
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack letters of the user's names
+        sys.stdout.reconfigure(errors="backslashreplace")
     ARGUMENTS[:] = sys.argv[1:] if arguments is None else arguments
     try:
         status = app(list(ARGUMENTS) or ["--help"], prog_name="prosar", standalone_mode=False)

@@ -5,8 +5,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Self
 
-from prosar_cli.output.files import check_format, read_json, write_json
-from prosar_cli.runs.folder import RUNS, Run
+from prosar_cli.output.files import RUNS, check_format, read_json, write_json
+from prosar_cli.runs.folder import Run
+from prosar_eval.protocols.summary import as_loss
 
 FORMAT = 1
 SWEEPS = RUNS / "sweeps"
@@ -33,8 +34,8 @@ class Sweep:
 
     @property
     def best(self) -> dict[str, str]:
-        pick = max if self.metric == "accuracy" else min
-        return pick(self.points, key=lambda point: fmean(point.scores[self.metric])).settings
+        metric = self.metric
+        return min(self.points, key=lambda p: as_loss(fmean(p.scores[metric]), metric)).settings
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -42,7 +42,7 @@ def ablate(
     from prosar_cli.experiments.records import FULL
     from prosar_cli.experiments.tables import caveats, variant_tables
     from prosar_cli.output.terminal import note, show
-    from prosar_cli.runs.prepared import TRAINED, UNTRAINED
+    from prosar_eval.protocols.results import TRAINED, UNTRAINED
     from prosar_models import ABLATIONS
 
     names = {name.lower(): name for name in ABLATIONS}

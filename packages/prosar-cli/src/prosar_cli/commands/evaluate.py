@@ -54,7 +54,12 @@ def evaluate(
 
     from prosar_cli.experiments.jobs import Runner, Variant
     from prosar_cli.experiments.records import rows_of
-    from prosar_cli.experiments.tables import caveats, comparison_tables, dataset_table
+    from prosar_cli.experiments.tables import (
+        caveats,
+        comparison_tables,
+        dataset_table,
+        overlap_table,
+    )
     from prosar_cli.output.terminal import note, show
 
     runner = Runner(training, jobs, split, named)
@@ -72,9 +77,7 @@ def evaluate(
         show(replace(table, title=f"{table.title} ({runner.scope})"))
     note(caveats(records))
     if datasets[0].is_published and datasets[0].source == "demo" and runner.runs:
-        from prosar_cli.experiments.demo import overlap_table
-
-        show(overlap_table([found.model(jobs.device) for found in runner.runs], split))
+        show(overlap_table([found.model(training.device) for found in runner.runs], split))
     runner.conclude()
 
 

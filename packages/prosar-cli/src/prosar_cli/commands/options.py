@@ -102,6 +102,8 @@ class TrainingOptions:
     seed: Annotated[
         int | None, Option(min=0, max=2**31, metavar="N", help="The random seed; 0 by default.")
     ] = None
+    device: Device = "auto"
+    verbose: Annotated[bool, Option("--verbose", help="Print each loss in training.")] = False
 
     def given(self) -> dict[str, Any]:
         """The fields of a `TrainingConfig` that these options set."""
@@ -116,9 +118,9 @@ class TrainingOptions:
         return {key: value for key, value in fields.items() if value not in (None, {})}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Task:
-    """What every task command takes. `training` applies only where no run is named."""
+    """What every task command takes. How to pretrain matters only where no run is named."""
 
     paths: Annotated[
         list[str],
@@ -128,7 +130,6 @@ class Task:
         ),
     ]
     training: TrainingOptions
-    device: Device = "auto"
     reading: Reading
 
 
@@ -170,12 +171,11 @@ class Jobs:
         Path, Option(metavar="FOLDER", help="Where each job's result file is kept.")
     ] = Path("runs/results")
     fresh: Annotated[
-        bool, Option("--fresh", help="Evaluate again, in place of using stored results.")
+        bool, Option("--fresh", help="Pretrain and score again, whatever is stored.")
     ] = False
     json: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the results as a list of rows.")
     ] = None
-    device: Device = "auto"
 
 
 Holdout = Literal["test", "backtest", "none"]

@@ -6,15 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import (
-    Data,
-    Device,
-    Holdout,
-    Reading,
-    Target,
-    TrainingOptions,
-    Univariate,
-)
+from prosar_cli.commands.options import Data, Holdout, Reading, Target, TrainingOptions, Univariate
 
 
 def pretrain(
@@ -24,7 +16,6 @@ def pretrain(
         Path | None, Option(metavar="RUN", help="The run folder; runs/NAME by default.")
     ] = None,
     training: TrainingOptions,
-    device: Device = "auto",
     univariate: Univariate = False,
     target: Target = None,
     holdout: Annotated[
@@ -49,43 +40,38 @@ def pretrain(
       prosar pretrain plant.csv
       prosar pretrain etth1 --preset paper --set loss.intra=0.5 --out runs/mine
     """
-    from prosar_cli.output.files import check_folder
     from prosar_cli.output.terminal import note, say
     from prosar_cli.runs.configuration import DataSpec, TrainingConfig
-    from prosar_cli.runs.folder import MODEL, Run, default_folder, is_run
-    from prosar_cli.runs.prepared import PreparedDataset
+    from prosar_cli.runs.folder import default_folder
+    from prosar_cli.runs.prepared import Prepared
+    from prosar_cli.runs.writing import earlier_run
 
     if resume and overwrite:
         raise ValueError("--resume continues a run and --overwrite replaces it; give only one")
     spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target)
     folder = out or default_folder(data)
-    check_folder(folder)
-    earlier = Run.open(folder) if resume and is_run(folder) else None
+    folder = folder.resolve() if ".." in folder.parts else folder
+    earlier = earlier_run(folder, may_replace=resume or overwrite)
+    earlier = earlier if resume else None
     if earlier is not None:
         spec = spec.inheriting(earlier.data)
         if earlier.holdout != "backtest":  # which is the default wherever it applies
             holdout = holdout or earlier.holdout
-    elif (folder / MODEL).exists() and not overwrite:
-        raise FileExistsError(
-            f"{folder} already holds a run; use --resume if it was interrupted, "
-            "--overwrite to replace it, or another --out"
-        )
 
     from prosar_cli.runs.training import difference, new_run, train
     from prosar_models import is_main_process
 
-    config = replace(
-        earlier.training if earlier else TrainingConfig(), **training.given()
-    ).checked()
-    prepared = PreparedDataset(spec, spec.load(), holdout=holdout)
+    inherited = earlier.training if earlier else TrainingConfig()
+    config = replace(inherited, **training.given()).checked()
+    prepared = Prepared(spec, spec.load(), holdout)
     run = new_run(prepared, config, folder)
     if earlier is not None:
         if reason := difference(earlier, run):
             raise ValueError(f"cannot resume: {folder} {reason}; use --overwrite or another --out")
-        if earlier.finished and earlier.model_path.exists():
+        if earlier.finished and earlier.folder == folder and earlier.model_path.exists():
             say(f"{folder} is already finished")
             return
     note(run.notes)
-    train(run, prepared, device=device, resume=resume, overwrite=overwrite)
+    train(run, prepared, training, resume=resume, overwrite=overwrite)
     if is_main_process():
         run.make_latest()

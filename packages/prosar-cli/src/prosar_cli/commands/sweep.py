@@ -1,8 +1,6 @@
 """`prosar sweep`."""
 
-import math
 from dataclasses import replace
-from itertools import product
 from typing import Annotated
 
 from typer import Option
@@ -19,7 +17,6 @@ from prosar_cli.commands.options import (
 )
 
 _LOSS_WEIGHTS = ("loss.intra=0.1,0.25,0.5,0.75,1.0", "loss.inter=0.1,0.25,0.5,0.75,1.0")
-MAX_POINTS = 10_000
 
 
 def sweep(
@@ -54,15 +51,16 @@ def sweep(
     for text in vary or _LOSS_WEIGHTS:
         key, values = assignment(text, "--vary KEY=A,B,C")
         varied[key] = list(dict.fromkeys(varied.get(key, []) + comma_list(values)))
-    points = _points(varied, grid)
 
     from prosar_cli.experiments.jobs import Runner, Variant
     from prosar_cli.experiments.records import rows_of
-    from prosar_cli.experiments.tables import by_seed, caveats, variant_tables
+    from prosar_cli.experiments.tables import caveats, variant_tables
     from prosar_cli.output.terminal import note, say, show
     from prosar_cli.runs.configuration import DataSpec
-    from prosar_cli.runs.prepared import TRAINED
     from prosar_cli.sweeps import SWEEPS, Point, Sweep
+    from prosar_eval.protocols.results import TRAINED
+    from prosar_eval.protocols.summary import by_seed, metrics_of
+    from prosar_eval.protocols.tuning import sweep_points
 
     methods = comma_list(jobs.methods or TRAINED[0])
     if not set(methods) <= set(TRAINED):
@@ -70,7 +68,7 @@ def sweep(
     spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target)
     variants = [
         Variant(" ".join(f"{key}={value}" for key, value in point.items()), point, tuple(methods))
-        for point in points
+        for point in sweep_points(varied, grid=grid)
     ]
     runner = Runner(training, jobs, "validation")
     runner.do([spec], variants)
@@ -80,7 +78,7 @@ def sweep(
 
     if runner.records and jobs.shard is None:
         first = runner.records[0].rows[0]
-        metrics = ["accuracy"] if first.setting is None else ["mse", "mae"]
+        metrics = metrics_of(runner.records[0].rows)
         scored = []
         for variant in variants:
             if rows := rows_of([r for r in runner.records if r.variant == variant.name]):
@@ -95,12 +93,3 @@ def sweep(
         say(f"Best by validation {result.metric} of {result.method}: {best}")
         say(f"Wrote {path}; draw it with `prosar viz sensitivity`")
     runner.conclude()
-
-
-def _points(varied: dict[str, list[str]], grid: bool) -> list[dict[str, str]]:
-    sizes = [len(values) for values in varied.values()]
-    if (size := math.prod(sizes) if grid else sum(sizes)) > MAX_POINTS:
-        raise ValueError(f"the sweep has {size:,} points and the limit is {MAX_POINTS:,}")
-    if grid:
-        return [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
-    return [{key: value} for key, values in varied.items() for value in values]

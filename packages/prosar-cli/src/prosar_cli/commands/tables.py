@@ -24,7 +24,7 @@ def tables(
 
     \b
     Example:
-      prosar tables runs/results --out docs/results.md
+      prosar tables runs/results --out docs/tables.md
     """
     from prosar_cli.experiments.pages import BEGIN, END, render, splice
     from prosar_cli.experiments.records import Record

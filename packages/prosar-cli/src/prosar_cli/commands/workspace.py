@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from prosar_cli.commands.options import ARGUMENTS, Holdout, Task, comma_list
-from prosar_cli.output.files import check_output, write_json
+from prosar_cli.output.files import RECORD, check_output, write_json
 from prosar_cli.output.frames import TABLES
 from prosar_cli.output.terminal import Table, explain, note, say, show
-from prosar_cli.runs.configuration import DataSpec, TrainingConfig, code_hash, digest, fingerprint
+from prosar_cli.runs.configuration import DataSpec, TrainingConfig, code_hash
 from prosar_cli.runs.folder import Run
 from prosar_eval import Dataset, MissingColumnError, Source
+from prosar_eval.protocols.identity import digest, fingerprint
 
 if TYPE_CHECKING:
     from prosar_models import ProSAR
@@ -48,7 +49,7 @@ class Workspace:
         settings: dict[str, Any] | None = None,
     ) -> None:
         *folders, self.file = task.paths
-        if len(folders) > 1 or (not folders and Path(self.file, "run.json").exists()):
+        if len(folders) > 1 or (not folders and Path(self.file, RECORD).exists()):
             raise ValueError(f"give FILE, or RUN and FILE; got {shlex.join(task.paths)}")
         self._task, self._reading = task, task.reading.given()
         self._named = Run.open(folders[0]) if folders else None
@@ -79,17 +80,17 @@ class Workspace:
         """The run that was named, or else one that matches, which is pretrained if need be."""
         if self._named:
             return self._named
-        from prosar_cli.runs.prepared import PreparedDataset
+        from prosar_cli.runs.prepared import Prepared
         from prosar_cli.runs.training import obtain
 
-        prepared = PreparedDataset(self._data, self._load(self._data), holdout=self._holdout)
-        run = obtain(prepared, self._training.checked(), device=self._task.device, short_name=True)
+        prepared = Prepared(self._data, self._load(self._data), self._holdout)
+        run = obtain(prepared, self._training.checked(), self._task.training)
         run.make_latest()
         return replace(run, data=self._data)  # the same data may have had another name
 
     @cached_property
     def model(self) -> "ProSAR":
-        model = self.run.model(self._task.device)
+        model = self.run.model(self._task.training.device)
         if self._named:
             say(f"Using {self.run.folder} on device {model.device_}")
         if not self.run.finished:
@@ -123,8 +124,8 @@ class Workspace:
 
         `inputs` are the datasets and options that decide the fit. `load` takes a path and a model.
         """
-        parts = [fingerprint(part) if isinstance(part, Dataset) else part for part in inputs]
-        key = digest(parts, self.model.steps_done_, code_hash())
+        parts = [(fingerprint(x), x.ids) if isinstance(x, Dataset) else x for x in inputs]
+        key = digest(parts, self.run.weights, self.model.steps_done_, code_hash())
         path = self.run.tasks_folder / f"{name}-{key}.npz"
         with suppress(OSError, ValueError):  # what is absent or damaged is fitted again
             task = load(path, self.model)

@@ -12,20 +12,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import prosar_eval
 import prosar_models
 from prosar_cli.commands.options import Jobs, SplitName, TrainingOptions, comma_list
 from prosar_cli.experiments.records import FULL, Record
 from prosar_cli.output.files import check_folder, check_output, write_json
 from prosar_cli.output.terminal import complain, explain, say
 from prosar_cli.runs import Run
-from prosar_cli.runs.configuration import DataSpec, TrainingConfig, digest
-from prosar_cli.runs.prepared import BASELINES, TRAINED, UNTRAINED, PreparedDataset
+from prosar_cli.runs.configuration import DataSpec, TrainingConfig, code_hash
+from prosar_cli.runs.prepared import Prepared
 from prosar_cli.runs.training import difference, find_run, new_run, obtain
+from prosar_dtw import pairwise_distance
 from prosar_eval import DatasetUnavailable, Result
-
-METHODS = (*TRAINED, *UNTRAINED, *BASELINES)
-_VERSIONS = (prosar_eval.__version__, prosar_models.__version__)
+from prosar_eval.protocols.identity import digest
+from prosar_eval.protocols.results import BASELINES, METHODS
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Runner:
         self._seen: dict[Path, list[Result]] = {}
         if self.run is not None and not self.run.finished:
             raise ValueError(f"{self.run.folder} is unfinished; use `prosar pretrain --resume`")
-        prosar_models.resolve_device(self.options.device)
+        prosar_models.resolve_device(self.chosen.device)
         check_folder(self.options.results)
 
     @property
@@ -77,6 +76,7 @@ class Runner:
             self.training.varied(variant.settings)
         if self.options.json is not None:
             inputs = [self.chosen.config, *(file for data in datasets for file in data.files)]
+            inputs += self.options.results.glob("*-" + "[0-9a-f]" * 16 + ".json")
             check_output(self.options.json, inputs=[*inputs, *(self.run.files if self.run else ())])
         seeds = range(self.training.seed, self.training.seed + self.options.seeds)
         # Jobs are numbered whether or not their data is here, so that all machines agree.
@@ -116,14 +116,14 @@ class Runner:
             )
         if self.failed:
             raise ValueError(f"these failed, and the rest are kept: {'; '.join(self.failed)}")
-        if self.unavailable and not self.records:
-            raise ValueError("none of the datasets is available; see `prosar data list`")
+        if self.unavailable:
+            raise ValueError(f"{len(self.unavailable)} not available; see `prosar data list`")
         if self._shards == 1 and not self.records:
             raise ValueError(f"none of --methods {self.options.methods} applies here")
 
-    def _prepare(self, data: DataSpec, *, tolerant: bool) -> PreparedDataset | None:
+    def _prepare(self, data: DataSpec, *, tolerant: bool) -> Prepared | None:
         try:
-            prepared = PreparedDataset(data, data.load(), holdout="test")
+            prepared = Prepared(data, data.load(), "test")
             if self.options.labels_per_class is not None and not prepared.classifies:
                 raise ValueError(f"--labels-per-class needs labels, and {prepared.title} has none")
         except Exception as error:
@@ -141,8 +141,8 @@ class Runner:
         self.failed[job] = explain(error)
         complain(f"{job} failed: {self.failed[job]}")
 
-    def _job(self, prepared: PreparedDataset, variant: Variant, seed: int, *, alone: bool) -> None:
-        labels, split, device = self.options.labels_per_class, self.split, self.options.device
+    def _job(self, prepared: Prepared, variant: Variant, seed: int, *, alone: bool) -> None:
+        labels, split, device = self.options.labels_per_class, self.split, self.chosen.device
         methods = [method for method in variant.methods if method in self._methods]
         base = replace(self.training, seed=seed)
         training = base.varied(variant.settings)
@@ -151,30 +151,30 @@ class Runner:
             split=split,
             labels_per_class=labels,
             data=prepared.key,
-            design=digest(_VERSIONS),
+            design=code_hash(),
             published=prepared.data.is_published,
             caveats=prepared.caveats,
         )
+        scope: dict[str, Any] = {"split": split, "labels_per_class": labels}
         run = self.run
         if run is not None:
             _check_named(run, prepared, training)
-        design = digest(training.config() if run is None else run.config, _VERSIONS)
+        design = digest(blank.design, (run.config, run.weights) if run else training.config())
 
         def score_encoder(missing: list[str]) -> list[Result]:
             nonlocal run
-            short_name = variant.name is None and seed == self.training.seed and self._shards == 1
-            run = run or obtain(prepared, training, device=device, short_name=short_name)
+            short = variant.name is None and seed == self.training.seed and self._shards == 1
+            fresh = self.options.fresh
+            run = run or obtain(prepared, training, self.chosen, short_name=short, fresh=fresh)
             say(f"Evaluating {run.folder} on {prepared.title}: {', '.join(missing)}")
-            return prepared.score(run.model(device), missing, seed, split, labels)
+            return prepared.score(run.model(device), methods=missing, seed=seed, **scope)
 
         # The baselines come first: they are quick, and fail on the same data as the rest would.
         rows = self._cached(
             prepared,
-            blank,
+            replace(blank, caveats=blank.caveats + prepared.baseline_caveats(**scope)),
             [method for method in methods if method in prepared.baselines],
-            lambda missing: [
-                r for r in prepared.score_baselines(split, labels) if r.method in missing
-            ],
+            lambda _: prepared.score_baselines(pairwise_distance, **scope),
         )
         rows += self._cached(
             prepared,
@@ -182,7 +182,7 @@ class Runner:
             [method for method in methods if method not in BASELINES],
             score_encoder,
         )
-        if variant.name is None and (run := run or find_run(prepared, training)):
+        if variant.name is None and (run := run or find_run(prepared, training)) and run.finished:
             self.runs.append(run)
             if split == "test" and labels is None:
                 run.keep_results(rows)
@@ -191,7 +191,7 @@ class Runner:
 
     def _cached(
         self,
-        prepared: PreparedDataset,
+        prepared: Prepared,
         blank: Record,
         methods: list[str],
         compute: Callable[[list[str]], list[Result]],
@@ -201,18 +201,18 @@ class Runner:
             return []
         key = digest(asdict(replace(blank, caveats=[])))
         stem = re.sub(r"[^\w.-]+", "-", prepared.title)[:64]
-        path = (
-            self.options.results / f"{stem}-{'model' if blank.training else 'baselines'}-{key}.json"
-        )
+        kind = "model" if blank.training else "baselines"
+        path = self.options.results / f"{stem}-{kind}-{key}.json"
         if path in self._seen:
             return list(self._seen[path])
 
         record = Record.read(path) if path.exists() else blank
-        # A named run may have been trained elsewhere, so stored figures need not be its own.
+        # A named run of format 1 has no hash of its weights, so stored figures may be others'.
         fresh = self.options.fresh or (self.run is not None and blank.training is not None)
         stored = [row for row in record.rows if not (fresh and row.method in methods)]
         if missing := [m for m in methods if all(row.method != m for row in stored)]:
-            record = replace(blank, rows=stored + compute(missing), written=time.time())
+            new = [row for row in compute(missing) if row.method in missing]
+            record = replace(blank, rows=stored + new, written=time.time())
             record.write(path)
         elif blank.training is not None:
             say(f"Reusing the results in {path}")
@@ -221,7 +221,7 @@ class Runner:
         return list(self._seen[path])
 
 
-def _check_named(run: Run, prepared: PreparedDataset, training: TrainingConfig) -> None:
+def _check_named(run: Run, prepared: Prepared, training: TrainingConfig) -> None:
     wanted = new_run(prepared, training, run.folder)
     if training == run.training:  # the preset may have changed since, which is no reason to refuse
         wanted = replace(wanted, config=run.config)

@@ -43,7 +43,7 @@ def render(records: list[Record]) -> str:
         parts.append(f"## {_escaped(', '.join(heading))}")
         tables = comparison_tables(plain_runs + controls, with_published=comparable)
         parts += map(_markdown, tables + variant_tables(members))
-        parts += map(_escaped, caveats(members))
+        parts += map(_escaped, caveats(members + [record for record in controls if record.rows]))
     return "\n\n".join(parts) + "\n"
 
 

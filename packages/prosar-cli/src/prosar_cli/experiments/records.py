@@ -20,7 +20,7 @@ class Record:
     ----------
     training : what was pretrained, before any variant; None for methods that need no encoder.
     variant : the name of an ablation or of a sweep's point.
-    data, design : hashes of the data, and of every setting and the libraries' versions.
+    data, design : hashes of the data, and of every setting and the packages' source.
     published : whether the data is the paper's, so that its figures may stand beside these.
     written : seconds since 1970. Where files overlap, the newest counts.
     """
@@ -52,7 +52,7 @@ class Record:
 
 
 def current(records: list[Record]) -> list[Record]:
-    """Oldest first, without those made under defaults or versions that a newer file replaced."""
+    """Oldest first, without those made under defaults or code that a newer file replaced."""
 
     def job(record: Record) -> tuple[object, ...]:
         training = record.training and record.training.describe()

@@ -1,6 +1,7 @@
 """JSON files, and the checks that come before any write."""
 
 import json
+import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from prosar_eval.files import atomic
+
+RUNS = Path("runs")
+LATEST = RUNS / "latest.json"
+RECORD, MODEL, RESULTS = "run.json", "model.safetensors", "results.json"
+CLASSIFIER, TASKS = "classifier.npz", "task-cache"
+_OF_A_RUN = (RECORD, MODEL, RESULTS, CLASSIFIER, TASKS)
 
 
 def write_json(path: Path, content: object) -> None:
@@ -25,9 +32,9 @@ def read_json(path: Path) -> Iterator[Any]:
 
 
 def check_format(path: Path, found: object, supported: int) -> None:
-    if found != supported:
+    if found not in range(1, supported + 1):
         raise ValueError(
-            f"{path} has format {found!r} and this version reads {supported}; upgrade prosar"
+            f"{path} has format {found!r} and this version reads up to {supported}; upgrade prosar"
         )
 
 
@@ -46,10 +53,12 @@ def check_output(
     """Raise now, before any work, unless `path` can be written and is none of `inputs`."""
     if suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
-    if path.exists():
-        if not path.is_file():
-            raise ValueError(f"cannot write {path}: it is not a regular file; name a file")
-        for source in inputs:
-            if source is not None and Path(source).exists() and path.samefile(source):
-                raise ValueError(f"{path} is an input and would be overwritten; name another file")
-    check_folder(path.parent)
+    real = Path(os.path.realpath(path))
+    if real.exists() and not real.is_file():
+        raise ValueError(f"cannot write {path}: it is not a regular file; name a file")
+    if real.exists() and any(p and Path(p).exists() and real.samefile(p) for p in inputs):
+        raise ValueError(f"{path} is an input and would be overwritten; name another file")
+    own = [part for part in (real, real.parent) if part.name.lower() in _OF_A_RUN]
+    if any((part.parent / RECORD).exists() for part in own) or real == LATEST.resolve():
+        raise ValueError(f"{path} is one of a run's own files; name another file")
+    check_folder(real.parent)

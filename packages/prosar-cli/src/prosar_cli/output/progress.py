@@ -1,16 +1,11 @@
-"""Training progress: a live bar in a terminal, and a line every tenth of the way in a log."""
+"""Training progress: a bar in a terminal and, if asked for, the losses every tenth of the way."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
-from rich.console import Group
-from rich.live import Live
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
-from rich.progress import Progress as Bar
-from rich.text import Text
+from rich import progress as rich
 
-from prosar_cli.output.terminal import console, say
+from prosar_cli.output.terminal import console, plain
 from prosar_models import Progress
 
 _LOG_LINES = 10
@@ -29,30 +24,20 @@ def health(progress: Progress) -> str:
 
 
 @contextmanager
-def training_progress() -> Iterator[Callable[[Progress], None]]:
+def training_progress(*, verbose: bool) -> Iterator[Callable[[Progress], None]]:
     """Give a callback for `ProSAR.fit`."""
-    screen = console()
-    bar = Bar(MofNCompleteColumn(), BarColumn(), TimeRemainingColumn(), TextColumn("left"))
-    logged = 0
+    screen, logged = console(), 0
+    columns = rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn(), "left"
+    bar = rich.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
 
     def update(progress: Progress) -> None:
         nonlocal logged
         if not bar.tasks:  # a resumed run's earlier steps must not count towards its speed
             bar.add_task("", total=progress.steps, completed=progress.step)
-        task = bar.tasks[0]
-        bar.update(task.id, completed=progress.step)
-        if screen.is_terminal:
-            live.update(Group(bar, Text(health(progress))))
-        elif (share := progress.step * _LOG_LINES // progress.steps) > logged:
+        bar.update(bar.task_ids[0], completed=progress.step)
+        if verbose and (share := progress.step * _LOG_LINES // progress.steps) > logged:
             logged = share
-            seconds = task.time_remaining
-            left = "" if seconds is None else f", {timedelta(seconds=seconds)} left"
-            say(f"step {progress.step}/{progress.steps}{left}; {health(progress)}")
+            screen.out(plain(f"step {progress.step}/{progress.steps}; {health(progress)}"))
 
-    live = Live(console=screen, transient=True)
-    if screen.is_terminal:
-        live.start()
-    try:
+    with bar:
         yield update
-    finally:
-        live.stop()

@@ -1,20 +1,14 @@
 """What identifies a piece of work: the data, and how to pretrain on it."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from prosar_cli import MEMBERS
-from prosar_eval import BENCHMARKS, Dataset, Source, load, locate
-
-_HASH_BLOCK = 1 << 20
-_KEY_LENGTH = 16
+from prosar_eval import BENCHMARKS, Source, load, locate
+from prosar_eval.protocols.identity import digest
 
 
 @dataclass(frozen=True)
@@ -99,31 +93,10 @@ def registered_name(text: str) -> str | None:
     return next((name for name in BENCHMARKS if name.lower() == text.lower()), None)
 
 
-def digest(*parts: object) -> str:
-    """A short key for values that JSON can hold, the same on every machine."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_KEY_LENGTH]
-
-
 @cache
 def code_hash() -> str:
     """A hash of the packages' source, by which whatever is stored for reuse is keyed."""
-    code = hashlib.sha256()
-    for member in MEMBERS:
-        spec = find_spec(f"prosar_{member}")
-        for file in sorted(Path(spec.origin).parent.rglob("*.py") if spec and spec.origin else ()):
-            code.update(file.read_text(encoding="utf-8").encode())  # the same for any line ending
-    return code.hexdigest()[:_KEY_LENGTH]
-
-
-def fingerprint(dataset: Dataset) -> str:
-    """A hash of the data as it was read, so it survives moving and re-saving the file."""
-    values = hashlib.sha256()
-    blocks = np.nditer(
-        dataset.values, ["external_loop", "buffered"], order="C", buffersize=_HASH_BLOCK
-    )
-    for block in blocks:  # in pieces, as a memory map may be larger than memory
-        values.update(np.where(np.isnan(block), np.nan, block).data)  # NaN has many bit patterns
-    labels = None if dataset.labels is None else dataset.labels.tolist()
-    starts = [str(index[0]) for index in dataset.times or ()]
-    shape = dataset.values.shape
-    return digest(values.hexdigest(), shape, dataset.columns, labels, starts, dataset.frequency)
+    specs = [find_spec(f"prosar_{member}") for member in MEMBERS]
+    folders = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
+    files = [file for folder in folders for file in sorted(folder.rglob("*.py"), key=Path.as_posix)]
+    return digest([file.read_text(encoding="utf-8") for file in files])

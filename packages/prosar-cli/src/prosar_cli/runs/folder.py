@@ -1,25 +1,34 @@
 """Run folders: a model, the record of what made it, and what was computed from it."""
 
-import shutil
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from prosar_cli.commands.options import Holdout
-from prosar_cli.output.files import check_format, read_json, write_json
-from prosar_cli.runs.configuration import DataSpec, TrainingConfig, fingerprint
+from prosar_cli.output.files import (
+    CLASSIFIER,
+    LATEST,
+    MODEL,
+    RECORD,
+    RESULTS,
+    RUNS,
+    TASKS,
+    check_format,
+    read_json,
+    write_json,
+)
+from prosar_cli.runs.configuration import DataSpec, TrainingConfig
 from prosar_eval import Result, Source
+from prosar_eval.protocols.identity import fingerprint
 
 if TYPE_CHECKING:
     from prosar_models import ProSAR
 
-FORMAT = 1
-RUNS = Path("runs")
-MODEL = "model.safetensors"
-_LATEST = RUNS / "latest.json"
-_RECORD = "run.json"
+FORMAT = 2
+NEXT = ".next"  # the folder inside a run in which its replacement is trained
 _NOT_RUNS = ("results", "sweeps")
 
 
@@ -37,6 +46,8 @@ class Run:
         `forecast` runs its "backtest", or "none".
     columns : the model's channels, or None if the data names none.
     notes : every decision made in reading, and any caveat about the data.
+    code, weights : hashes of the source that trained it and, once finished, of its model's file.
+        Format 1 has neither.
     """
 
     folder: Path
@@ -50,6 +61,8 @@ class Run:
     frequency: str | None
     notes: list[str]
     finished: bool = False
+    code: str = ""
+    weights: str = ""
 
     @classmethod
     def open(cls, folder: Path | str | None = None) -> Self:
@@ -57,10 +70,13 @@ class Run:
         folder = _latest() if folder is None else _any_case(Path(folder))
         if not is_run(folder):
             raise FileNotFoundError(
-                f"{folder} is not a run folder (no {_RECORD}); make one with `prosar pretrain`"
+                f"{folder} is not a run folder (no {RECORD}); make one with `prosar pretrain`"
             )
-        with read_json(folder / _RECORD) as record:
-            check_format(folder / _RECORD, record.pop("format"), FORMAT)
+        path = folder / RECORD
+        if is_run(folder / NEXT) and not (folder / NEXT / MODEL).exists():
+            path = folder / NEXT / RECORD if cls.open(folder / NEXT).finished else path
+        with read_json(path) as record:
+            check_format(path, record.pop("format"), FORMAT)
             data, training = DataSpec(**record.pop("data")), TrainingConfig(**record.pop("recipe"))
             return cls(folder, data=data, training=training, **record)
 
@@ -70,12 +86,12 @@ class Run:
 
     @property
     def classifier_path(self) -> Path:
-        return self.folder / "classifier.npz"
+        return self.folder / CLASSIFIER
 
     @property
     def tasks_folder(self) -> Path:
         """What tasks fitted and found. It is emptied when the weights change."""
-        return self.folder / "tasks"
+        return self.folder / TASKS
 
     def kept(self, name: str) -> Path | None:
         """The file of the task last fitted by `Workspace.fitted` under this name, if any."""
@@ -83,13 +99,12 @@ class Run:
 
     @property
     def results_path(self) -> Path:
-        return self.folder / "results.json"
+        return self.folder / RESULTS
 
     @property
     def files(self) -> list[Path]:
-        """The run's own files and its data's, which no output may replace."""
-        own = [self.folder / _RECORD, self.model_path, self.classifier_path, self.results_path]
-        return own + self.data.files
+        """The files of the run's data, which no output may replace."""
+        return self.data.files
 
     def model(self, device: str = "auto") -> "ProSAR":
         if not self.model_path.exists():
@@ -98,7 +113,15 @@ class Run:
             )
         from prosar_models import ProSAR
 
-        return ProSAR.load(self.model_path, device=device)
+        model = ProSAR.load(self.model_path, device=device)
+        names = list(getattr(model, "feature_names_in_", ())) or None
+        made = model.random_state, model.preset, model.steps, names
+        asked = self.training.seed, self.training.preset, self.training.steps, self.columns
+        if weights_hash(self.model_path) != self.weights if self.weights else made != asked:
+            raise ValueError(
+                f"{self.model_path} is not this run's own; restore it or pretrain again"
+            )
+        return model
 
     def source(self, load: Callable[[DataSpec], Source] = DataSpec.load) -> Source:
         """Read the run's data again, whole, and make sure that it is what was trained on."""
@@ -128,43 +151,25 @@ class Run:
         kept = [result for result in self.results() if result.method not in methods]
         write_json(self.results_path, [asdict(result) for result in kept + results])
 
-    def start(self, *, resume: bool) -> None:
-        """Record the run as unfinished, without anything that came from earlier weights."""
-        # In this order, a kill at any point never leaves one run's weights under another's record.
-        self.classifier_path.unlink(missing_ok=True)
-        self.results_path.unlink(missing_ok=True)
-        shutil.rmtree(self.tasks_folder, ignore_errors=True)
-        if not resume:
-            self.model_path.unlink(missing_ok=True)
-        self._write()
-
-    def finish(self) -> Self:
-        run = replace(self, finished=True)
-        run._write()
-        return run
-
-    def abandon(self) -> None:
-        """Remove the traces of a run that failed before it saved any weights."""
-        if not self.model_path.exists():
-            with suppress(OSError):
-                (self.folder / _RECORD).unlink()
-                self.folder.rmdir()
-
     def make_latest(self) -> None:
         with suppress(OSError):  # the working directory may be read-only, with the run elsewhere
             inside = self.folder.resolve().is_relative_to(Path.cwd())
             folder = self.folder.resolve().relative_to(Path.cwd()) if inside else self.folder
-            write_json(_LATEST, str(folder))
+            write_json(LATEST, str(folder))
 
-    def _write(self) -> None:
+    def write(self) -> None:
         record = {key: value for key, value in asdict(self).items() if key != "folder"}
         write_json(
-            self.folder / _RECORD, {"format": FORMAT, "recipe": record.pop("training"), **record}
+            self.folder / RECORD, {"format": FORMAT, "recipe": record.pop("training"), **record}
         )
 
 
+def weights_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 def is_run(folder: Path) -> bool:
-    return (folder / _RECORD).is_file()
+    return (folder / RECORD).is_file()
 
 
 def _any_case(folder: Path) -> Path:
@@ -193,9 +198,9 @@ def known_runs() -> list[Run]:
 
 def _known_folders() -> list[Path]:
     """Newest first."""
-    records = sorted(RUNS.glob(f"*/{_RECORD}"), key=lambda path: -path.stat().st_mtime)
+    records = sorted(RUNS.glob(f"*/{RECORD}"), key=lambda path: -path.stat().st_mtime)
     folders = [record.parent for record in records]
-    with suppress(OSError, ValueError), read_json(_LATEST) as latest:
+    with suppress(OSError, ValueError), read_json(LATEST) as latest:
         folders.insert(0, Path(latest))
     return [folder for folder in dict.fromkeys(folders) if is_run(folder)]
 

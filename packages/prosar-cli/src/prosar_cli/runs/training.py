@@ -1,22 +1,25 @@
 """Pretraining into a run folder, and finding a run that already holds the wanted model."""
 
+from contextlib import nullcontext
+from itertools import chain, count
 from pathlib import Path
+from time import monotonic
 
-from sklearn.base import clone
-
-from prosar_cli.output.files import check_folder
-from prosar_cli.output.progress import health, training_progress
+from prosar_cli.commands.options import TrainingOptions
+from prosar_cli.output.progress import training_progress
 from prosar_cli.output.terminal import say
-from prosar_cli.runs.configuration import TrainingConfig, digest
+from prosar_cli.runs.configuration import TrainingConfig, code_hash
 from prosar_cli.runs.folder import Run, default_folder, known_runs
-from prosar_cli.runs.prepared import PreparedDataset
+from prosar_cli.runs.prepared import Prepared
+from prosar_cli.runs.writing import writing
 from prosar_eval import BENCHMARKS
+from prosar_eval.protocols.identity import digest
 from prosar_models import ProSAR, is_main_process, resolve_device
 
 
-def new_run(prepared: PreparedDataset, training: TrainingConfig, folder: Path) -> Run:
+def new_run(prepared: Prepared, training: TrainingConfig, folder: Path) -> Run:
     """The record of a run that is yet to be trained."""
-    names = prepared.inputs.names
+    names = prepared.pretraining.names
     return Run(
         folder,
         name=prepared.source.name,
@@ -28,6 +31,7 @@ def new_run(prepared: PreparedDataset, training: TrainingConfig, folder: Path) -
         columns=None if names is None else list(names),
         frequency=prepared.source.train.frequency,
         notes=[*prepared.source.train.notes, *prepared.caveats],
+        code=code_hash(),
     )
 
 
@@ -50,75 +54,61 @@ def difference(run: Run, wanted: Run) -> str | None:
 
 
 def train(
-    run: Run, prepared: PreparedDataset, *, device: str, resume: bool, overwrite: bool = False
+    run: Run, prepared: Prepared, options: TrainingOptions, *, resume: bool, overwrite: bool = False
 ) -> Run:
     """Pretrain into the run's folder. Under torchrun, only the first process writes."""
-    training, inputs = run.training, prepared.inputs
+    training, inputs = run.training, prepared.pretraining
     model = ProSAR(
         steps=training.steps,
         random_state=training.seed,
-        device=device,
+        device=options.device,
         preset=training.preset,
-        settings={**inputs.settings, **training.settings},
+        settings={"data.kind": prepared.kind, **training.settings},
         covariates=inputs.covariates,
     )
     doing = "Resuming" if resume and run.model_path.exists() else "Pretraining"
     say(
         f"{doing} {run.folder} on {prepared.title}: "
-        f"{training.describe()}, seed {training.seed}, device {resolve_device(device)}"
+        f"{training.describe()}, seed {training.seed}, device {resolve_device(options.device)}"
     )
-    if overwrite:  # data that cannot be trained on must not cost the user the earlier run
-        clone(model).set_params(steps=0).fit(inputs.train, names=inputs.names)
-    writes = is_main_process()
-    if writes:
-        check_folder(run.folder)
-        run.start(resume=resume)
-    try:
-        with training_progress() as show_progress:
-            model.fit(
-                inputs.train,
-                validation=inputs.validation,
-                names=inputs.names,
-                callbacks=[show_progress],
-                checkpoint=run.model_path,
-                resume=resume,
-            )
-    except Exception:
-        if writes:
-            run.abandon()
-        raise
-    if not writes:
-        return run
-    last = [health(progress) for progress in model.history_[-1:]]
-    say("; ".join([f"Finished {run.folder} after {model.steps_done_} steps", *last]))
-    return run.finish()
+    main, start = is_main_process(), monotonic()
+    claim = writing(run, resume=resume, overwrite=overwrite) if main else nullcontext(None)
+    with claim as checkpoint, training_progress(verbose=options.verbose) as show_progress:
+        model.fit(
+            inputs.train,
+            validation=inputs.validation,
+            names=inputs.names,
+            callbacks=[show_progress],
+            checkpoint=checkpoint,
+            resume=resume,
+        )
+    say(f"Finished {run.folder}: {model.steps_done_:,} steps in {monotonic() - start:.0f} s")
+    return Run.open(run.folder) if main else run
 
 
-def find_run(
-    prepared: PreparedDataset, training: TrainingConfig, *, finished: bool = True
-) -> Run | None:
-    """A known run with this data, configuration and split."""
+def find_run(prepared: Prepared, training: TrainingConfig) -> Run | None:
+    """A known run of the present code with this data, configuration and split; if any, finished."""
     wanted = new_run(prepared, training, Path())
-    for run in known_runs():
-        if (run.finished and run.model_path.exists()) == finished and not difference(run, wanted):
-            return run
-    return None
+    runs = [run for run in known_runs() if run.code == wanted.code and not difference(run, wanted)]
+    return max(runs, key=lambda run: run.finished and run.model_path.exists(), default=None)
 
 
 def obtain(
-    prepared: PreparedDataset, training: TrainingConfig, *, device: str, short_name: bool
+    prepared: Prepared,
+    training: TrainingConfig,
+    options: TrainingOptions,
+    *,
+    short_name: bool = True,
+    fresh: bool = False,
 ) -> Run:
-    """A finished run of `training`: one that exists, one that was interrupted, or a new one."""
-    if run := find_run(prepared, training):
+    """A finished run: one that exists or was interrupted unless `fresh`, or one in a new folder."""
+    run = None if fresh else find_run(prepared, training)
+    if run and run.finished and run.model_path.exists():
         say(f"Reusing the run {run.folder}, which matches the data, settings and seed")
         return run
-    if run := find_run(prepared, training, finished=False):
-        return train(new_run(prepared, training, run.folder), prepared, device=device, resume=True)
-    source, key = prepared.data.source, digest(prepared.key, training.config(), training.seed)
-    folder = default_folder(source.lower() if source in BENCHMARKS else source)
-    if not short_name or folder.exists():
-        folder = folder.with_name(f"{folder.name}-{key[:8]}")
-    run = new_run(prepared, training, folder)
-    if run.model_path.exists():
-        raise FileExistsError(f"{folder} holds another or a damaged run; move or delete it")
-    return train(run, prepared, device=device, resume=False)
+    source, key = prepared.data.source, (prepared.key, training.config(), training.seed)
+    usual = default_folder(source.lower() if source in BENCHMARKS else source)
+    others = (usual.with_name(f"{usual.name}-{digest(key, i)[:8]}") for i in count())
+    folder = next(path for path in chain([usual] * short_name, others) if not path.exists())
+    wanted = new_run(prepared, training, run.folder if run else folder)
+    return train(wanted, prepared, options, resume=run is not None)

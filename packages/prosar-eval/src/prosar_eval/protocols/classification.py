@@ -1,7 +1,8 @@
 """The classification protocol, for the probe, the product's head and the DTW baseline."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -114,6 +115,30 @@ def evaluate_classification(
     ]
 
 
+@dataclass(frozen=True)
+class DTWShortcut:
+    """`1nn-dtw` averages each `block` steps, and searches this `share` of the training series."""
+
+    block: int
+    share: float
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        pairs = sum(len(train) * len(held) for train, held in trial.rounds)
+        steps = np.sqrt(trial.known.lengths.mean() * trial.scored.lengths.mean())
+        excess = pairs * steps**2 * trial.known.values.shape[2] / _DTW_BUDGET
+        block = int(max(1, min(np.ceil(np.sqrt(excess)), steps // _DTW_MIN_STEPS)))
+        return cls(block, min(1.0, block**2 / excess))
+
+    def caveats(self, name: str) -> list[str]:
+        """A sentence on what was left out, if anything was."""
+        parts = [f"averaged each {self.block} steps"] * (self.block > 1)
+        parts += [f"searched {100 * self.share:.2g}% of the training series"] * int(self.share < 1)
+        return [f"{name}: to save time, 1nn-dtw was coarsened: it {' and '.join(parts)}"] * any(
+            parts
+        )
+
+
 def nearest_neighbour_baseline(
     source: Source,
     distance: Callable[[Any, Any], Any],
@@ -126,16 +151,13 @@ def nearest_neighbour_baseline(
     `distance(x, y)` returns all pairs, as `prosar_dtw.pairwise_distance` does. Where that would
     take more than 1e12 cells times channels, series are first averaged over blocks of steps, down
     to 32 steps at the least, and if that is not enough a stratified sample of the training series
-    stands in for them all.
+    stands in for them all. `PreparedDataset.baseline_caveats` says when that happens.
     """
     check_request(split)
     trial = Trial(source, split, labels_per_class)
     scaling = Scaling.of(trial.known.values)
-    pairs = sum(len(train) * len(held) for train, held in trial.rounds)
-    steps = np.sqrt(trial.known.lengths.mean() * trial.scored.lengths.mean())
-    excess = pairs * steps**2 * trial.known.values.shape[2] / _DTW_BUDGET
-    block = int(max(1, min(np.ceil(np.sqrt(excess)), steps // _DTW_MIN_STEPS)))
-    share = min(1.0, block**2 / excess)
+    shortcut = DTWShortcut.of(trial)
+    block, share = shortcut.block, shortcut.share
     known = _coarsen(scaling.apply(trial.known.values), block)
     queries = _coarsen(scaling.apply(trial.scored.values), block) if split == "test" else known
 

@@ -8,7 +8,12 @@ Split = Literal["test", "validation"]
 
 HEADS = ("prosar", "untrained")
 PROBES = ("probe", "untrained-probe")
-DEFAULT_METHODS = ("prosar", "probe")
+TRAINED = DEFAULT_METHODS = ("prosar", "probe")
+UNTRAINED = ("untrained", "untrained-probe")
+FORECASTING_BASELINES = ("linear", "last-value")
+CLASSIFICATION_BASELINES = ("1nn-dtw",)
+BASELINES = FORECASTING_BASELINES + CLASSIFICATION_BASELINES
+METHODS = TRAINED + UNTRAINED + BASELINES
 
 
 @dataclass(frozen=True)
