@@ -1,6 +1,7 @@
 import errno
 import os
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,13 @@ def test_a_damaged_file_is_refused_by_name(damage, model, tmp_path):
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(ValueError, match="mine is damaged"):
         ProSAR.load(file)
+
+
+def test_threads_saving_to_one_path_leave_one_whole_model(model, tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(model.save, [tmp_path] * 8))
+    assert [file.name for file in tmp_path.iterdir()] == ["model.safetensors"]
+    assert ProSAR.load(tmp_path).history_ == model.history_
 
 
 def test_a_later_format_asks_for_an_upgrade(model, tmp_path):

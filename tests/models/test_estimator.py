@@ -103,6 +103,13 @@ def test_the_untrained_control_is_the_model_at_step_zero(series, model):
     assert not np.allclose(model.transform(series), initial)
 
 
+def test_the_untrained_control_lacks_nothing_but_learning(series, model):
+    idle = clone(model).set_params(steps=1, settings={"train.learning_rate": 1e-12}).fit(series)
+    np.testing.assert_allclose(
+        idle.transform(series), model.untrained().transform(series), atol=1e-3
+    )
+
+
 def test_a_memory_map_trains_like_an_array(series, model, tmp_path, monkeypatch):
     np.save(tmp_path / "x.npy", series)
     monkeypatch.setattr(sampling, "_RESIDENT_VALUES", 0)
