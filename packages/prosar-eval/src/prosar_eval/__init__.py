@@ -23,8 +23,10 @@ from prosar_eval.data import (
 from prosar_eval.protocols.classification import evaluate_classification, nearest_neighbour_baseline
 from prosar_eval.protocols.forecasting import evaluate_forecasting, forecasting_baselines
 from prosar_eval.protocols.paper import published
+from prosar_eval.protocols.preparation import PreparedDataset, Pretraining
 from prosar_eval.protocols.problem import ForecastingProblem, forecasting_problem
 from prosar_eval.protocols.results import Result
+from prosar_eval.protocols.summary import average_ranks, by_seed
 from prosar_eval.tasks.anomalies import AnomalyDetector
 from prosar_eval.tasks.anomaly_report import Interval, anomaly_metrics, top_intervals
 from prosar_eval.tasks.classification.classifier import Classifier
@@ -56,13 +58,17 @@ __all__ = [
     "Hit",
     "Interval",
     "MissingColumnError",
+    "PreparedDataset",
+    "Pretraining",
     "ReadOptions",
     "Result",
     "Source",
     "StepEmbeddings",
     "Windows",
     "anomaly_metrics",
+    "average_ranks",
     "before_backtest",
+    "by_seed",
     "calendar",
     "cut_windows",
     "encoder_channels",
