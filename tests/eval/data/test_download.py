@@ -24,6 +24,27 @@ TABLE = "date,OT\n2020-01-01,1\n2020-01-02,2\n"
 
 
 class Handler(SimpleHTTPRequestHandler):
+    """Refuses libraries' own User-Agent, as Zenodo does, and has each of `troubles` once."""
+
+    troubles = ()
+
+    def do_GET(self):
+        trouble = self.troubles.pop(0) if self.troubles else None
+        if self.headers["User-Agent"].lower().startswith("python"):
+            self.send_error(403)
+        elif trouble == "busy":
+            self.send_error(503)
+        elif trouble == "redirect":
+            self.send_response(302)
+            self.send_header("Location", self.path + "?moved")
+            self.end_headers()
+        elif trouble in ("stall", "stall in the body"):
+            if trouble != "stall":
+                self.send_head().close()
+            self.rfile.read(1)  # until the client hangs up
+        else:
+            super().do_GET()
+
     def log_message(self, *args):
         pass
 
@@ -40,6 +61,8 @@ def site(tmp_path, monkeypatch):
     for name, benchmark in BENCHMARKS.items():
         monkeypatch.setitem(BENCHMARKS, name, replace(benchmark, mirrors=()))
     monkeypatch.setattr(download, "_silent_hosts", {})
+    monkeypatch.setattr(download, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(Handler, "troubles", [])
     monkeypatch.setenv("PROSAR_OFFLINE", "0")
     monkeypatch.setenv("PROSAR_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("PROSAR_CACHE", str(tmp_path / "cache"))
@@ -108,21 +131,44 @@ def test_bad_download_is_refused_and_leaves_nothing(site, name, file, content, s
     assert site.cached() == []
 
 
+@pytest.mark.parametrize("trouble", ["stall", "stall in the body", "busy", "redirect"])
+def test_passing_trouble_is_overcome_and_progress_is_told(site, monkeypatch, trouble):
+    monkeypatch.setattr(download, "_TIMEOUTS", (5, 0.5))
+    site.register("WTH", Mirror((site.publish("WTH.csv", TABLE),)), shape=(2, 1))
+    Handler.troubles.append(trouble)
+    told = []
+    assert load("WTH", progress=lambda *call: told.append(call)).train.values.sum() == 3
+    assert told[-1] == ("WTH.csv", len(TABLE), len(TABLE))
+    assert not download._silent_hosts
+
+
+def test_a_changed_dataset_has_only_its_pinned_copy():
+    (mirror,) = BENCHMARKS["CharacterTrajectories"].mirrors
+    assert mirror.sha256
+
+
 def test_a_silent_host_is_waited_for_once(site, monkeypatch):
-    monkeypatch.setattr(download, "_READ_SECONDS", 0.05)
+    monkeypatch.setattr(download, "_TIMEOUTS", (5, 0.05))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for name in ("LSST", "NATOPS", "Heartbeat"):
             site.register(name, Mirror((f"http://127.0.0.1:{silent.getsockname()[1]}/{name}.zip",)))
             with pytest.raises(DatasetUnavailable, match=f"no connection.*put {name}_TRAIN"):
                 fetch(name)
         silent.setblocking(False)
-        silent.accept()[0].close()
+        for _ in download._PAUSES:
+            silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
             silent.accept()
 
 
-@pytest.mark.parametrize("by_hand", [False, True])
-def test_electricity_is_prepared_from_the_raw_zip(site, tmp_path, by_hand):
+ELECTRICITY_ZIP = BENCHMARKS["Electricity"].mirrors[0].urls[0].rpartition("/")[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "by_hand"),
+    [(ELECTRICITY_ZIP, False), (ELECTRICITY_ZIP, True), ("LD2011_2014.txt.zip", True)],
+)
+def test_electricity_is_prepared_from_the_raw_zip(site, tmp_path, name, by_hand):
     stamps = pd.date_range("2011-01-01 00:15", "2012-01-10", freq="15min")
     clients = {
         "MT_001": np.arange(len(stamps)) + 0.5,
@@ -130,8 +176,8 @@ def test_electricity_is_prepared_from_the_raw_zip(site, tmp_path, by_hand):
         "MT_003": 1.0 * (stamps > "2012-01-01"),
     }
     raw = pd.DataFrame(clients, index=stamps).to_csv(sep=";", decimal=",")
-    url = site.publish("LD2011_2014.txt.zip", {"LD2011_2014.txt": raw})
-    site.register("Electricity", Mirror((url,)), shape=(9 * 24, 2))
+    url = site.publish(name, {"LD2011_2014.txt": raw})
+    site.register("Electricity", Mirror((url + "-gone" * by_hand,)), shape=(9 * 24, 2))
     if by_hand:
         (tmp_path / "data").mkdir()
         site.folder.rename(tmp_path / "data/forecast")

@@ -190,8 +190,8 @@ def test_missing_column_is_named_in_the_error(read_text):
 
 
 def test_unknown_format_and_absent_file(read_text, tmp_path):
-    with pytest.raises(ValueError, match=r"'\.xlsx' are not read.*\.csv"):
-        read_text(CLEAN, "data.xlsx")
+    with pytest.raises(ValueError, match=r"'\.docx' are not read.*\.csv"):
+        read_text(CLEAN, "data.docx")
     with pytest.raises(FileNotFoundError, match=r"gone\.csv"):
         read(tmp_path / "gone.csv")
 
@@ -201,4 +201,4 @@ def test_limits_are_stated(read_text, monkeypatch):
     with pytest.raises(ValueError, match=r"limit of 7 in memory.*\.npy"):
         read_text(CLEAN)
     with pytest.raises(ValueError, match="limit of 100,000"):
-        read_text(",".join(["1"] * 100_001))
+        read_text(",".join(["1"] * 100_001), layout="series")

@@ -51,7 +51,7 @@ def test_offline_message_says_where_to_put_the_files(data_folder):
 def test_electricity_stand_in_is_for_univariate_use_and_says_so(data_folder):
     (data_folder / "forecast/electricity_MT_001.csv").write_text(TABLE)
     assert "not the same" in load("electricity", univariate=True).benchmark.caveat
-    with pytest.raises(DatasetUnavailable, match=r"put LD2011_2014\.txt\.zip"):
+    with pytest.raises(DatasetUnavailable, match=r"put electricityload\w+\.zip"):
         load("electricity")
 
 

@@ -207,3 +207,65 @@ def test_clock_without_dates_passes_midnight(read_text):
     data = read_text(csv(["23:59:58", "23:59:59", "00:00:00"], "time"))
     assert_array_equal(data.values.ravel(), [0.5, 1.5, 2.5])
     assert list(data.times[0]) == [86398, 86399, 86400]
+
+
+MONTHS = pd.date_range("2018-06-01", periods=30, freq="MS")
+WEEKS = pd.date_range("2020-11-02", periods=30, freq="7D")
+QUARTERS = pd.date_range("2018-07-01", periods=9, freq="QS")
+DAYS = pd.date_range("2024-02-11", periods=30)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("name", "cells", "dates"),
+    [
+        *((name, MONTHS.strftime("%Y%m"), MONTHS) for name in ("time", "month", "Monat")),
+        *((name, MONTHS.strftime("%Y.%m"), MONTHS) for name in ("date", "Period")),
+        ("month", MONTHS.strftime("%Y.%m").astype(float), MONTHS),
+        ("TIME_PERIOD", MONTHS.strftime("%YM%m"), MONTHS),
+        *(("week", WEEKS.strftime(form), WEEKS) for form in ("%G-W%V", "%GW%V", "%G%V")),
+        ("q", QUARTERS.to_period("Q").strftime("Q%q %Y"), QUARTERS),
+        *((name, 45333 + np.arange(30), DAYS) for name in ("ds", "day", "time", "timestamp")),
+        ("Time", np.round(45333 + np.arange(12) / 4, 5), TIMES),
+    ],
+)
+def test_periods_and_serial_numbers_in_either_order(read_text, name, cells, dates, order):
+    data = read_text(table(cells, name)[::order].to_csv(index=False))
+    assert (list(data.times[0]), data.columns) == (list(dates), ("x",))
+    assert_array_equal(data.values.ravel(), np.arange(len(dates)) + 0.5)
+
+
+@pytest.mark.parametrize("start", [0, 2000, 40_000, 200_001])
+def test_seconds_are_not_taken_for_dates(start):
+    assert not read(table(start + np.arange(1, 300) / 100, "time")).has_dates
+
+
+def test_period_in_an_unknown_spelling_is_not_skipped(read_text):
+    with pytest.raises(ValueError, match=r"line 2.*'KW 02/2020'.*--time-format"):
+        read_text(csv(["KW 02/2020", "KW 01/2020"], "week"))
+
+
+@pytest.mark.parametrize(("row", "years"), [(1400, 1), (1499, 1), (0, -1), (300, -1), (700, 10)])
+def test_one_mistyped_year_is_named_by_line(read_text, row, years):
+    days = list(pd.date_range("2020-01-01", periods=1500))
+    days[row] += pd.DateOffset(years=years)
+    with pytest.raises(ValueError, match=rf"line {row + 2}\b"):
+        read_text(csv(days))
+
+
+def test_a_pause_before_the_last_row_is_no_mistake():
+    days = pd.date_range("2020-01-01", periods=1500).delete(range(1450, 1499))
+    assert read(table(days)).values.shape == (1, 1500, 1)
+
+
+def test_a_nearly_empty_grid_is_refused():
+    with pytest.raises(ValueError, match=r"limit of 1,000,000 for 4 rows.*--frequency"):
+        read(table(pd.date_range("2010-01-01", "2020-01-01", periods=4)), frequency="1s")
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "America/Toronto"])
+def test_changing_offsets_keep_the_local_clock(read_text, zone):
+    hours = pd.date_range("2024-03-01", "2024-11-10", freq="h", tz=zone)
+    data = read_text(csv(hours[:1000]))
+    assert_array_equal(data.times[0].hour, hours[:1000].hour)
+    assert_array_equal(data.future_times(0, len(hours) - 1000).hour, hours[1000:].hour)

@@ -78,6 +78,7 @@ class Reading:
     ] = None
     skip_rows: Annotated[int | None, _text("N", "Lines above the table.")] = None
     array: Annotated[str | None, _text("NAME", "The array of a .npz file to read.")] = None
+    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook to read.")] = None
 
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None}

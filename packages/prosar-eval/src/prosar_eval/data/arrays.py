@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from prosar_eval.data.dataset import BLOCK_VALUES, Dataset, Floats, MissingColumnError
 from prosar_eval.data.labels import canonical_labels, step_labels
-from prosar_eval.data.limits import MAX_UNPACKED_BYTES, USE_NPY, all_missing
+from prosar_eval.data.limits import all_missing, check_unpacked
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions
 from prosar_eval.data.tables.spelling import ANOMALY_NAMES, LABEL_NAMES
@@ -57,12 +57,9 @@ def read_npy(path: Path, options: ReadOptions) -> Dataset:
 
 def read_npz(path: Path, options: ReadOptions) -> Dataset:
     try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
+        check_unpacked(path)
     except zipfile.BadZipFile as error:
         raise _unreadable(".npz", error) from None
-    if unpacked > MAX_UNPACKED_BYTES:
-        raise ValueError(f".npz files are limited to {MAX_UNPACKED_BYTES >> 30} GiB; {USE_NPY}")
     with np.load(path, allow_pickle=False) as arrays:
         keys: list[str] = arrays.files
         label = None if options.label == NONE else _key(keys, options.label, ("y", *LABEL_NAMES))

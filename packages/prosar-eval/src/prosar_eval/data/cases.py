@@ -1,9 +1,8 @@
-"""Files with one case a line, `.ts` and ARFF: from text to a padded array, block by block."""
+"""Files with one case a line (`.ts`, `.tsf`, ARFF) as a padded array, block by block."""
 
-import itertools
 import mmap
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +27,22 @@ def content_lines(path: Path, options: ReadOptions) -> Iterator[Iterator[Line]]:
     with path.open(encoding=options.codec, errors="replace") as file:
         stripped = enumerate(map(str.strip, file), start=1)
         yield (line for line in stripped if line[1] and line[1][0] not in "%#")
+
+
+def read_tags(lines: Iterator[Line]) -> dict[str, list[str]]:
+    """The words after each @tag, up to @data."""
+    tags: dict[str, list[str]] = {}
+    for number, text in lines:
+        tag, *words = text.split()
+        if not tag.startswith("@"):
+            raise ValueError(
+                f"line {number}: {quoted(text)} is no @tag, and no @data came before it; "
+                f"is the file's ending right, or does it need {option('encoding')}?"
+            )
+        if tag.lower() == "@data":
+            return tags
+        tags.setdefault(tag[1:].lower(), []).extend(words)
+    raise ValueError("there is no @data line")
 
 
 def case_labels(labels: list[str]) -> NDArray[np.str_]:
@@ -79,44 +94,24 @@ def _blocks(cases: Iterable[Line]) -> Iterator[list[Line]]:
 
 def _parse_block(lines: list[Line], channels: int | None) -> tuple[Floats, Integers]:
     """All values in file order, and how many each channel has: (cases, channels)."""
-    text = "\n".join([*(case for _, case in lines), ""]).encode()
-    codes = np.frombuffer(text, dtype=np.uint8)
-    ends = np.flatnonzero((codes == ord(",")) | (codes == ord(":")) | (codes == ord("\n")))
-    marks = codes[ends]
-    channel_ends = np.flatnonzero(marks != ord(","))
-    counts = np.diff(np.flatnonzero(marks[channel_ends] == ord("\n")), prepend=-1)
+    cases = pc.split_pattern(pa.array([case for _, case in lines], pa.large_string()), ":")
+    counts = np.diff(cases.offsets)
     channels = channels or int(counts[0])
     if len(odd := np.flatnonzero(counts != channels)):
         raise ValueError(
             f"line {lines[odd[0]][0]} has {counts[odd[0]]} channels where the first series has "
             f"{channels}; is the file cut short, or a label missing?"
         )
-    lengths = np.diff(channel_ends, prepend=-1).reshape(-1, channels)
-    # Arrow parses the cells where they lie. Each separator is a cell too, marked as null.
-    offsets = np.zeros(2 * len(ends) + 1, dtype=np.int64)
-    offsets[1::2] = ends
-    offsets[2::2] = ends + 1
-    valid = bytes([0b01010101]) * (len(ends) // 4 + 1)
-    buffers = [pa.py_buffer(part) for part in (valid, offsets, text)]
-    cells = pa.Array.from_buffers(pa.large_string(), 2 * len(ends), buffers)
-    try:
-        parsed = cells.cast(pa.float64()).buffers()[1]
-        return np.frombuffer(parsed, count=len(cells))[::2], lengths
-    except pa.ArrowInvalid:
-        return _parse_untidy(cells.drop_null(), lines, lengths), lengths
-
-
-def _parse_untidy(cells: pa.Array, lines: list[Line], lengths: Integers) -> Floats:
+    split = pc.split_pattern(cases.values, ",")
+    cells, lengths = split.values, np.diff(split.offsets).reshape(-1, channels)
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(cells.cast(pa.float64())), lengths
     cells = pc.utf8_trim_whitespace(cells)
     cells = pc.if_else(pc.is_in(cells, pa.array(_MISSING, pa.large_string())), None, cells)
-    try:
-        return np.asarray(cells.cast(pa.float64()))
-    except pa.ArrowInvalid:
-        numbers = itertools.chain.from_iterable(
-            itertools.repeat(number, count)
-            for (number, _), count in zip(lines, lengths.sum(axis=1), strict=True)
-        )
-        return np.array([_number(*pair) for pair in zip(numbers, cells.to_pylist(), strict=True)])
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(cells.cast(pa.float64())), lengths
+    numbers = np.repeat([number for number, _ in lines], lengths.sum(axis=1))
+    return np.array(list(map(_number, numbers, cells.to_pylist()))), lengths
 
 
 def _number(line: int, cell: str | None) -> float:

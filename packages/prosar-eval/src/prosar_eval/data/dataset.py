@@ -65,6 +65,8 @@ class Dataset:
     spare : mapping of str to (series, time)
         A table's columns that are no channels, as floats or as text with "" in gaps. `select`
         makes channels of them.
+    regression : bool
+        Whether the file declares its `labels` to be quantities.
     """
 
     values: Floats
@@ -76,6 +78,7 @@ class Dataset:
     frequency: str | None = None
     notes: tuple[str, ...] = ()
     spare: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    regression: bool = False
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,25 +1,33 @@
 """Checked downloads, which appear in the cache whole or not at all."""
 
+import hashlib
 import os
 import shutil
 import tempfile
 import time
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from urllib.parse import urlsplit
 
 from prosar_eval.data.electricity import RAW_NAME, prepare_electricity
-from prosar_eval.data.folders import split_files
-from prosar_eval.data.limits import MAX_UNPACKED_BYTES
+from prosar_eval.data.limits import check_unpacked
 from prosar_eval.data.messages import quoted
 from prosar_eval.data.reading import read
 from prosar_eval.data.registry import SPLITS, Benchmark, Mirror
+from prosar_eval.files import atomic
 
-_CONNECT_SECONDS = 3.0
-_READ_SECONDS = 30.0
-_RETRY_SECONDS = 600.0
-# When each host last failed to answer, so that a run over many datasets waits for it only once.
+Progress = Callable[[str, int, int], None]
+
+# Zenodo refuses the names that HTTP libraries give themselves.
+_HEADERS = {"User-Agent": "prosar-eval (time-series benchmark loader)"}
+_TIMEOUTS = (15.0, 30.0)  # seconds to connect, and between bytes
+_PAUSES = (0.0, 1.0, 4.0)  # seconds before each attempt
+_BUSY = (408, 429, 500, 502, 503, 504)
+_SILENT_SECONDS = 300.0
+# When each host left every attempt unanswered, so that a run over many datasets waits only once.
 _silent_hosts: dict[str, float] = {}
 
 
@@ -27,30 +35,16 @@ class DatasetUnavailable(OSError):
     """A named dataset is not on this machine and could not be downloaded."""
 
 
-class _MirrorError(Exception):
-    """One mirror gave no sound copy."""
-
-
-def download(benchmark: Benchmark, target: Path) -> Path:
+def download(benchmark: Benchmark, target: Path, progress: Progress | None) -> Path:
     """Fetch a dataset from its first working mirror to `target`, a file or a folder."""
     if os.environ.get("PROSAR_OFFLINE", "0") not in ("", "0"):
         raise _unavailable(benchmark, target, ["PROSAR_OFFLINE is set"])
-    target.parent.mkdir(parents=True, exist_ok=True)
     reasons = []
     for mirror in benchmark.mirrors:
-        # Beside the target, so that the last step is an atomic rename.
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=target.parent) as scratch:
-            try:
-                ready = _obtain(benchmark, mirror, Path(scratch))
-            except _MirrorError as error:
-                reasons.append(f"{urlsplit(mirror.urls[0]).netloc}: {error}")
-                continue
-            if ready.is_dir() and target.is_dir():  # half a pair, or another process was faster
-                for file in ready.iterdir():
-                    file.replace(target / file.name)
-            else:
-                ready.replace(target)
-            return target
+        try:
+            return store(benchmark, partial(_retrieve, mirror, progress), target)
+        except DatasetUnavailable as error:
+            reasons.append(f"{urlsplit(mirror.urls[0]).netloc}: {error}")
     raise _unavailable(benchmark, target, reasons)
 
 
@@ -69,92 +63,99 @@ def _unavailable(benchmark: Benchmark, target: Path, reasons: list[str]) -> Data
     )
 
 
-def prepare_from_archive(benchmark: Benchmark, archive: Path, target: Path) -> Path:
-    """Prepare a table from its raw zip, which the user fetched by hand."""
+def store(benchmark: Benchmark, obtain: Callable[[Path], list[Path]], target: Path) -> Path:
+    """Put the files that `obtain` gives, in a scratch folder, at `target` if they are sound."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".download-", dir=target.parent) as scratch:
+        files = obtain(Path(scratch))
         try:
-            return _checked(benchmark, [archive], Path(scratch)).replace(target)
-        except _MirrorError as error:
-            raise DatasetUnavailable(f"{archive}: {error}") from None
+            ready = _checked(benchmark, files, Path(scratch))
+        except (ValueError, TypeError) as error:
+            reason = str(error).replace(f"{scratch}{os.sep}", "").splitlines()[0]
+            raise DatasetUnavailable(f"{files[0].name} is damaged: {reason}") from None
+        for file in ready:  # copied, since on Windows a moved file keeps the scratch's rights
+            with atomic(target / file.name if len(ready) > 1 else target) as draft:
+                shutil.copyfile(file, draft)
+    return target
 
 
-def _obtain(benchmark: Benchmark, mirror: Mirror, scratch: Path) -> Path:
-    return _checked(
-        benchmark, [_retrieve(url, mirror.sha256, scratch) for url in mirror.urls], scratch
-    )
+def _retrieve(mirror: Mirror, progress: Progress | None, scratch: Path) -> list[Path]:
+    paths = [scratch / url.rpartition("/")[2] for url in mirror.urls]
+    for url, path in zip(mirror.urls, paths, strict=True):
+        _transfer(url, path, progress)
+        with path.open("rb") as file:
+            if mirror.sha256 not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
+                raise DatasetUnavailable(
+                    f"{path.name} is damaged: its SHA-256 is not the known one"
+                )
+    return paths
 
 
-def _retrieve(url: str, sha256: str | None, scratch: Path) -> Path:
-    host, path = urlsplit(url).netloc, scratch / url.rpartition("/")[2]
-    if time.monotonic() < _silent_hosts.get(host, -float("inf")) + _RETRY_SECONDS:
-        raise _MirrorError("no connection")
-    import pooch
+def _transfer(url: str, path: Path, progress: Progress | None) -> None:
     import requests
 
-    # pooch.retrieve would log to the terminal; its downloader and hash check are silent.
-    downloader = pooch.HTTPDownloader(timeout=(_CONNECT_SECONDS, _READ_SECONDS), chunk_size=2**20)
-    try:
-        downloader(url, str(path), None)
-    except requests.HTTPError as error:
-        raise _MirrorError(str(error).partition(" for url")[0]) from None
-    except (requests.ConnectionError, requests.Timeout):
+    host, problem = urlsplit(url).netloc, None
+    if time.monotonic() < _silent_hosts.get(host, -float("inf")) + _SILENT_SECONDS:
+        raise DatasetUnavailable("no connection")
+    for pause in _PAUSES:
+        time.sleep(pause)
+        try:
+            with requests.get(url, headers=_HEADERS, timeout=_TIMEOUTS, stream=True) as reply:
+                problem = f"{reply.status_code} {quoted(reply.reason)}"
+                if reply.status_code in _BUSY:
+                    continue
+                if not reply.ok:
+                    break
+                problem = f"the transfer of {path.name} broke off"
+                size = reply.headers.get("Content-Length", "")
+                plain = size.isdigit() and "Content-Encoding" not in reply.headers
+                with path.open("wb") as file:
+                    for block in reply.iter_content(2**18):
+                        file.write(block)
+                        if progress:
+                            progress(path.name, file.tell(), int(size) if plain else 0)
+                return
+        except requests.RequestException:
+            continue
+    if problem is None:
         _silent_hosts[host] = time.monotonic()
-        raise _MirrorError("no connection") from None
-    except requests.RequestException:
-        raise _MirrorError(f"the transfer of {path.name} broke off") from None
-    if sha256 and pooch.file_hash(str(path)) != sha256:
-        raise _MirrorError(f"{path.name} is damaged: its SHA-256 is not the published one")
-    return path
+    raise DatasetUnavailable(problem or "no connection")
 
 
-def _checked(benchmark: Benchmark, files: list[Path], scratch: Path) -> Path:
-    """The dataset as it is to be stored, once it has been read and has the right shape."""
-    folder = scratch / "ready" / benchmark.name
-    folder.mkdir(parents=True)
+def _checked(benchmark: Benchmark, files: list[Path], folder: Path) -> list[Path]:
+    """The files to be stored, once they have been read and have the right shape."""
     pair = [f"{benchmark.name}_{split}.ts" for split in SPLITS]
-    for file in files:
-        if file.suffix == ".zip":
-            _unpack(file, [RAW_NAME] if benchmark.archive == "forecast" else pair, folder)
-        else:
-            file.replace(folder / file.name)
-    try:
-        if benchmark.archive != "forecast":
-            shapes = [read(file).values.shape for file in split_files(folder)]
-            if len({shape[2] for shape in shapes}) != 1:
-                raise ValueError("the TRAIN and TEST files are no pair")
-            return folder
-        table = folder / f"{benchmark.name}.csv"
-        if (folder / RAW_NAME).exists():
-            prepare_electricity(folder / RAW_NAME, table)
-        if (shape := read(table).values.shape[1:]) != benchmark.shape:
-            raise ValueError(f"it has the shape {shape}, not {benchmark.shape}")
-        return table
-    except (ValueError, TypeError) as error:
-        reason = str(error).replace(f"{folder}{os.sep}", "").splitlines()[0]
-        raise _MirrorError(f"{files[0].name} is damaged: {reason}") from None
+    if files[0].suffix == ".zip":
+        files = _unpack(files[0], [RAW_NAME] if benchmark.archive == "forecast" else pair, folder)
+    if files[0].name == RAW_NAME:
+        prepare_electricity(files[0], table := folder / f"{benchmark.name}.csv")
+        files = [table]
+    shapes = [read(file).values.shape[1:] for file in files]
+    if benchmark.shape not in (None, shapes[0]):
+        raise ValueError(f"it has the shape {shapes[0]}, not {benchmark.shape}")
+    if shapes[0][1] != shapes[-1][1]:
+        raise ValueError("the TRAIN and TEST files are no pair")
+    return files
 
 
-def _unpack(path: Path, wanted: list[str], folder: Path) -> None:
+def _unpack(path: Path, wanted: list[str], folder: Path) -> list[Path]:
     """Copy the wanted files out of a zip, from whichever of its folders holds them."""
     try:
+        check_unpacked(path)
         with zipfile.ZipFile(path) as archive:
             # Windows' rules are the stricter: both kinds of slash, and drive letters.
-            members = {PureWindowsPath(member.filename): member for member in archive.infolist()}
+            members = {PureWindowsPath(name): name for name in archive.namelist()}
             for place, member in members.items():
                 if place.anchor or ".." in place.parts:
-                    outside = quoted(member.filename)
-                    raise _MirrorError(f"{path.name} is refused: {outside} lies outside its folder")
+                    raise ValueError(f"{quoted(member)} lies outside its folder")
             for name in wanted:
-                found = [place for place in members if place.name.lower() == name.lower()]
-                if not found:
-                    raise _MirrorError(f"{path.name} holds no {name}")
+                if not (
+                    found := [place for place in members if place.name.lower() == name.lower()]
+                ):
+                    raise ValueError(f"it holds no {name}")
                 member = members[min(found, key=lambda place: len(place.parts))]
-                if member.file_size > MAX_UNPACKED_BYTES:
-                    raise _MirrorError(
-                        f"{path.name} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB"
-                    )
                 with archive.open(member) as packed, (folder / name).open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
-        raise _MirrorError(f"{path.name} is damaged: it is not a complete zip file") from None
+        raise ValueError("it is not a complete zip file") from None
+    return [folder / name for name in wanted]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 RAW_NAME = "LD2011_2014.txt"
+ZIP_NAMES = ("electricityloaddiagrams20112014.zip", f"{RAW_NAME}.zip")
 _FIRST_DAY = pd.Timestamp("2012-01-01")
 # The benchmark keeps the clients with a reading by this hour, on 7 January 2012.
 _LAST_STARTING_HOUR = 8920

@@ -30,6 +30,21 @@ def step_labels(labels: NDArray[np.str_]) -> NDArray[Any]:
     return np.array(numbers)[codes].reshape(labels.shape)
 
 
+def refuse_regression(labels: Any, *, declared: bool = False) -> None:
+    """Refuse labels that are quantities: fractions, or widely spread numbers, that rarely recur."""
+    distinct = pd.Series(np.unique(canonical_labels(np.ravel(labels))))
+    numbers = pd.to_numeric(distinct[distinct != ""], errors="coerce")
+    rare = numbers.notna().all() and len(numbers) > max(np.size(labels) / 3, 4)
+    spread = rare and len(numbers) > 20 and np.ptp(numbers) > 1.5 * len(numbers)
+    many = numbers.notna().all() and len(numbers) > 20
+    if declared or spread or ((rare or many) and (numbers % 1 != 0).any()):
+        raise ValueError(
+            f"the labels are {len(numbers):,} different quantities, so this is regression and not "
+            "classification; fit a regressor such as scikit-learn's RidgeCV to the vectors from "
+            "`prosar embed` or model.transform(x)"
+        )
+
+
 def _canonical(label: object) -> str:
     text = label.decode() if isinstance(label, bytes) else str(label)
     text = unicodedata.normalize("NFC", text).strip()

@@ -57,6 +57,8 @@ class ReadOptions:
         Lines above the table.
     array : str
         The array of a `.npz` file that holds the values.
+    sheet : str
+        The sheet of a workbook.
     """
 
     time: str | None = None
@@ -76,6 +78,7 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     array: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -129,7 +132,7 @@ def parse_options(given: dict[str, Any]) -> ReadOptions:
         items = chosen[name].split(",") if isinstance(chosen[name], str) else chosen[name]
         items = [items] if isinstance(items, int | float) else items
         chosen[name] = tuple(str(item).strip() for item in items) or getattr(ReadOptions, name)
-    for name in chosen.keys() & {"time", "id", "label", "frequency"}:
+    for name in chosen.keys() & {"time", "id", "label", "frequency", "sheet"}:
         chosen[name] = str(chosen[name])
     if chosen.get("delimiter") in _DELIMITER_NAMES:
         chosen["delimiter"] = _DELIMITER_NAMES[chosen["delimiter"]]

@@ -1,6 +1,8 @@
 """`read`: any supported source as a checked `Dataset`."""
 
+import io
 import os
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +16,15 @@ from prosar_eval.data.absurd import outside, plausible_limits
 from prosar_eval.data.arff import read_arff
 from prosar_eval.data.arrays import blocks, padded, read_array, read_npy, read_npz, writable_floats
 from prosar_eval.data.dataset import Dataset
-from prosar_eval.data.limits import check_size
+from prosar_eval.data.limits import MAX_TABLE_BYTES, USE_NPY, check_size
 from prosar_eval.data.messages import counted, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions, parse_options
+from prosar_eval.data.packed import PACKED, sheet_text, unpack
 from prosar_eval.data.tables.assemble import table_dataset
 from prosar_eval.data.tables.delimited import read_delimited
 from prosar_eval.data.tables.frames import frame_table
 from prosar_eval.data.ts import read_ts
+from prosar_eval.data.tsf import read_tsf
 
 
 def read(source: Any, **options: Any) -> Dataset:
@@ -29,9 +33,10 @@ def read(source: Any, **options: Any) -> Dataset:
     Parameters
     ----------
     source
-        A path to CSV, TSV, Parquet, `.ts`, ARFF, `.npy` or `.npz`; a DataFrame or Series; an
-        array or tensor of shape (series, time, channels), (time, channels) or (time,); a list
-        with an array or DataFrame for each series; or a `Dataset`. It is never modified.
+        A path to CSV, TSV, a workbook, Parquet, `.ts`, `.tsf`, ARFF, `.npy` or `.npz`, which may
+        be compressed; a DataFrame or Series; an array or tensor of shape (series, time, channels),
+        (time, channels) or (time,); a list with an array or DataFrame for each series; or a
+        `Dataset`. It is never modified.
     **options
         See `ReadOptions`. What is not given is found in the data, and told in `Dataset.notes`.
 
@@ -57,7 +62,21 @@ def read(source: Any, **options: Any) -> Dataset:
 
 
 def _read_text_table(path: Path, options: ReadOptions) -> Dataset:
-    return table_dataset(read_delimited(path, options), file_name=path.name)
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise ValueError(f"text tables are limited to {MAX_TABLE_BYTES >> 30} GiB; {USE_NPY}")
+    with path.open(encoding=options.codec) as file:
+        return table_dataset(read_delimited(file, options, []), file_name=path.name)
+
+
+def _read_workbook(path: Path, options: ReadOptions) -> Dataset:
+    notes: list[str] = []
+    text = io.StringIO(sheet_text(path, options.sheet, notes))
+    return table_dataset(read_delimited(text, replace(options, delimiter=","), notes))
+
+
+def _read_packed(path: Path, options: ReadOptions) -> Dataset:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        return _read_file(unpack(path, Path(folder), SUFFIXES), options)
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> Dataset:
@@ -84,6 +103,8 @@ _READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
     ".npy": read_npy,
     ".txt": _read_text_table,
     ".dat": _read_text_table,
+    ".tsf": read_tsf,
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
 }
 SUFFIXES = tuple(_READERS)
 
@@ -92,9 +113,10 @@ def _read_file(path: Path, options: ReadOptions) -> Dataset:
     if not path.is_file():
         problem = "is a folder or device, not a file" if path.exists() else "does not exist"
         raise (OSError if path.exists() else FileNotFoundError)(f"{path} {problem}")
-    if (reader := _READERS.get(path.suffix.lower())) is None:
+    reader = _read_packed if path.suffix.lower() in PACKED else _READERS.get(path.suffix.lower())
+    if reader is None:
         raise ValueError(
-            f"files ending in {quoted(path.suffix)} are not read; unpack it or save it as one of "
+            f"files ending in {quoted(path.suffix)} are not read; save it as one of "
             + ", ".join(SUFFIXES)
         )
     if not path.stat().st_size:

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Literal
 
 _ETT = "https://raw.githubusercontent.com/zhouhaoyi/ETDataset/main/ETT-small/{name}.csv"
-_ELECTRICITY = "https://archive.ics.uci.edu/ml/machine-learning-databases/00321/LD2011_2014.txt.zip"
+_ELECTRICITY = "https://archive.ics.uci.edu/static/public/321/electricityloaddiagrams20112014.zip"
 _WEATHER = "https://bj.bcebos.com/paddlets/WTH.csv"
 _SKTIME = "https://github.com/sktime/sktime-datasets/raw/main/TSC/{name}.zip"
 _ZENODO = "https://zenodo.org/records/{record}/files/{name}_{split}.ts"
@@ -74,7 +74,8 @@ def _classification(row: dict[str, str]) -> Benchmark:
     name, record, sha256 = row["name"], row["zenodo_record"], row["mirror_sha256"]
     hashed = [Mirror((_SKTIME.format(name=name),), sha256)] if sha256 else []
     zenodo = Mirror(tuple(_ZENODO.format(record=record, name=name, split=s) for s in SPLITS))
-    mirrors = (*hashed, zenodo, Mirror((_ARCHIVE_SITE.format(name=name),)))
+    # No record: the archive's copy has changed since 2018, and published scores are of the old one.
+    mirrors = (*hashed, *([zenodo, Mirror((_ARCHIVE_SITE.format(name=name),))] if record else []))
     return Benchmark(name, "uea" if row["archive"] == "uea" else "ucr", mirrors=mirrors)
 
 

@@ -10,8 +10,8 @@ import platformdirs
 
 from prosar_eval.data.dataset import Dataset
 from prosar_eval.data.demo import make_demo
-from prosar_eval.data.download import download, prepare_from_archive
-from prosar_eval.data.electricity import RAW_NAME
+from prosar_eval.data.download import Progress, download, store
+from prosar_eval.data.electricity import ZIP_NAMES
 from prosar_eval.data.folders import split_files
 from prosar_eval.data.messages import listed
 from prosar_eval.data.reading import read
@@ -35,7 +35,11 @@ class Source:
 
 
 def load(
-    name_or_path: str | os.PathLike[str], *, univariate: bool = False, **options: Any
+    name_or_path: str | os.PathLike[str],
+    *,
+    univariate: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> Source:
     """Load a named dataset, a file, or a folder with `<Name>_TRAIN.*` and `<Name>_TEST.*`.
 
@@ -47,6 +51,8 @@ def load(
     univariate
         Whether only the benchmark's target is needed, so that a stand-in for Electricity will do.
         No channel is removed.
+    progress
+        Called during a download with the file's name, the bytes so far, and its size or 0.
     **options
         See `ReadOptions`.
     """
@@ -60,7 +66,7 @@ def load(
     if path is None and univariate and benchmark.name == "Electricity":
         path = _forecast_file(_STAND_IN)
         benchmark = replace(benchmark, caveat=_STAND_IN_CAVEAT) if path else benchmark
-    source = _load_path(path or fetch(benchmark.name), options)
+    source = _load_path(path or fetch(benchmark.name, progress=progress), options)
     return replace(source, name=benchmark.name, benchmark=benchmark)
 
 
@@ -71,8 +77,10 @@ def locate(name: str) -> Path | None:
     return next((p for p in places if p.is_file() or len(split_files(p)) == 2), None)
 
 
-def fetch(name: str) -> Path:
+def fetch(name: str, *, progress: Progress | None = None) -> Path:
     """A named dataset's file or folder, downloaded into the cache if it is not found.
+
+    `progress` is as in `load`.
 
     Raises
     ------
@@ -85,13 +93,14 @@ def fetch(name: str) -> Path:
     if found := locate(name):
         return found
     target = _place(_roots()[-1], benchmark)
-    if benchmark.name == "Electricity" and (archive := _forecast_file(f"{RAW_NAME}.zip")):
-        return prepare_from_archive(benchmark, archive, target)
-    return download(benchmark, target)
+    if benchmark.name == "Electricity" and (archive := _forecast_file(*ZIP_NAMES)):
+        return store(benchmark, lambda _: [archive], target)
+    return download(benchmark, target, progress)
 
 
-def _forecast_file(name: str) -> Path | None:
-    return next((path for root in _roots() if (path := root / "forecast" / name).is_file()), None)
+def _forecast_file(*names: str) -> Path | None:
+    paths = (root / "forecast" / name for root in _roots() for name in names)
+    return next(filter(Path.is_file, paths), None)
 
 
 def _roots() -> list[Path]:

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prosar_eval.data.cases import Line, case_labels, content_lines, parse_cases
+from prosar_eval.data.cases import Line, case_labels, content_lines, parse_cases, read_tags
 from prosar_eval.data.dataset import Dataset
 from prosar_eval.data.limits import all_missing
-from prosar_eval.data.messages import option, quoted
+from prosar_eval.data.messages import quoted
 from prosar_eval.data.options import ReadOptions
-from prosar_eval.data.tables.assemble import place_in_time, spread
 from prosar_eval.data.tables.cells import TEXT, Table
+from prosar_eval.data.tables.placing import place_in_time, spread
 from prosar_eval.data.tables.stamps import parse_stamps
 
 _CHANNEL_BREAK = re.compile(r":(?![^()]*\))")
@@ -26,7 +26,7 @@ def read_ts(path: Path, options: ReadOptions) -> Dataset:
     labels: list[str] = []
     notes: list[str] = []
     with content_lines(path, options) as lines:
-        tags = _tags(lines)
+        tags = read_tags(lines)
         if _is_set(tags, "classlabel") or _is_set(tags, "targetlabel"):
             lines = _without_labels(lines, labels)
         if _is_set(tags, "timestamps"):
@@ -34,24 +34,11 @@ def read_ts(path: Path, options: ReadOptions) -> Dataset:
         else:
             dataset = Dataset(parse_cases(lines, notes))
     if labels:
-        dataset = replace(dataset, labels=case_labels(labels))
+        dataset = replace(
+            dataset, labels=case_labels(labels), regression=_is_set(tags, "targetlabel")
+        )
     _compare_with_tags(dataset, tags, notes)
     return replace(dataset, notes=tuple(notes))
-
-
-def _tags(lines: Iterator[Line]) -> dict[str, list[str]]:
-    tags: dict[str, list[str]] = {}
-    for number, text in lines:
-        tag, *words = text.split()
-        if not tag.startswith("@"):
-            raise ValueError(
-                f"line {number}: {quoted(text)} is no @tag, and no @data came before it; "
-                f"is this a .ts file, or does it need {option('encoding')}?"
-            )
-        if tag.lower() == "@data":
-            return tags
-        tags[tag[1:].lower()] = words
-    raise ValueError("there is no @data line")
 
 
 def _is_set(tags: dict[str, list[str]], name: str) -> bool:

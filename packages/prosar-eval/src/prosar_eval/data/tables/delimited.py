@@ -3,7 +3,7 @@
 import io
 import itertools
 import re
-from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from prosar_eval.data.limits import MAX_TABLE_BYTES, USE_NPY
 from prosar_eval.data.messages import counted, option, quoted
 from prosar_eval.data.options import ReadOptions
 from prosar_eval.data.tables.cells import TEXT, Table, column_names, tidy_text
@@ -21,22 +20,16 @@ _HEAD_LINES = 200
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean|summe|gesamt):?", re.IGNORECASE)
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Table:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise ValueError(f"text tables are limited to {MAX_TABLE_BYTES >> 30} GiB; {USE_NPY}")
-    notes: list[str] = []
-    with path.open(encoding=options.codec) as file:
-        head = [
-            line.rstrip("\n")
-            for line in itertools.islice(file, (options.skip_rows or 0) + _HEAD_LINES)
-        ]
-        if nul := [number for number, line in enumerate(head, start=1) if "\0" in line]:
-            raise ValueError(
-                f"line {nul[0]} holds NUL bytes; remove them, or if the file is UTF-16 "
-                f"set {option('encoding', 'utf-16')}"
-            )
-        preamble = find_preamble(head, options, notes)
-        data = "\n".join([*head[preamble.lines :], file.read()]).encode()
+def read_delimited(file: TextIO, options: ReadOptions, notes: list[str]) -> Table:
+    count = (options.skip_rows or 0) + _HEAD_LINES
+    head = [line.rstrip("\n") for line in itertools.islice(file, count)]
+    if nul := [number for number, line in enumerate(head, start=1) if "\0" in line]:
+        raise ValueError(
+            f"line {nul[0]} holds NUL bytes; remove them, or if the file is UTF-16 "
+            f"set {option('encoding', 'utf-16')}"
+        )
+    preamble = find_preamble(head, options, notes)
+    data = "\n".join([*head[preamble.lines :], file.read()]).encode()
     if preamble.delimiter == " ":
         data = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", data)
     if preamble.width == 1:  # how writers tell a missing value from an empty line

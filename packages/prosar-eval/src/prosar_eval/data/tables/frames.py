@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
-from prosar_eval.data.limits import check_size
+from prosar_eval.data.limits import check_size, check_width
 from prosar_eval.data.options import ReadOptions
 from prosar_eval.data.tables.cells import TEXT, Table, column_names, tidy_text
 
@@ -13,6 +13,7 @@ from prosar_eval.data.tables.cells import TEXT, Table, column_names, tidy_text
 def frame_table(frame: pd.DataFrame, options: ReadOptions) -> Table:
     """A DataFrame as a table, in which its index is further columns."""
     check_size(*frame.shape)
+    check_width(frame.shape[1], options)
     if frame.empty:
         raise ValueError(f"the table is empty: {frame.shape[0]} rows, {frame.shape[1]} columns")
     named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))

@@ -1,7 +1,8 @@
 """The regular grid that a table's time stamps lie on."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ from prosar_eval.data.messages import option, quoted
 
 _SECOND = 1e6  # dates are measured in microseconds
 _DAY = 86_400 * _SECOND
+_YEAR = 365.25 * _DAY
 _EXACT = 1e-3
 _MOST_JITTER = 0.4
 _MOST_STEPS_A_ROW = 10
@@ -31,10 +33,11 @@ class Grid:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Distinct time stamps, sorted by series and then by time. `where` names a row in messages."""
+    """Distinct time stamps, sorted by series and then by time, and their `rows` in the table."""
 
     stamps: pd.Index
     series: Integers
+    rows: Integers
     where: Callable[[int], str]
 
     @cached_property
@@ -74,7 +77,7 @@ class Timeline:
 
     def gap(self, which: int | np.integer) -> str:
         row = int(self.followers[which])
-        before, after = (f"{self.stamps[r]} ({self.where(r)})" for r in (row - 1, row))
+        before, after = (f"{self.stamps[r]} ({self.where(self.rows[r])})" for r in (row - 1, row))
         return f"from {before} to {after}"
 
 
@@ -90,19 +93,25 @@ def regular_grid(line: Timeline, frequency: str | None, notes: list[str]) -> Gri
         wall = line.stamps.tz_localize(None)
         if line.stamps.tz is not None and (wall - wall.normalize()).nunique() == 1:
             notes.append("steps are whole days, so local dates are used without their time zone")
-            return regular_grid(Timeline(wall, line.series, line.where), None, notes)
+            return regular_grid(replace(line, stamps=wall), None, notes)
         if grid := _monthly(line, wall, usual, notes) or _business_daily(line, wall, usual):
             return grid
     return _fixed(line, usual, notes)
 
 
 def _check_gaps(line: Timeline, step: float) -> None:
-    """Refuse a grid that would be nearly all empty, as one mistyped year makes it."""
+    """Refuse a grid that would be nearly all empty, and a row or two with a mistyped date."""
     widest = int(line.gaps.argmax())
     row = line.followers[widest]
     first, last = line.firsts[line.series[row]], line.lasts[line.series[row]]
     rows, cut_off = last - first + 1, min(row - first, last + 1 - row)
-    stray = cut_off <= max(rows // 1000, 2) and line.gaps[widest] > step * max(rows / 4, 100)
+    jump, onward = line.gaps[widest] - step, np.diff(line.rows[first : last + 1]) > 0
+    lone = line.rows[first if row - first == cut_off else last]
+    misplaced = rows > 20 and 0 < min(onward.sum(), (~onward).sum()) <= 2 * cut_off
+    misplaced &= line.rows[first : last + 1].min() < lone < line.rows[first : last + 1].max()
+    years = line.dated and jump > _YEAR / 2 and abs(math.remainder(jump, _YEAR)) < 3 * _DAY
+    far = jump > step * (3 if misplaced or years else max(rows / 4, 100))
+    stray = far and cut_off <= max(rows // 1000, 2)
     if stray or line.gaps.sum() / step > _MOST_STEPS_A_ROW * len(line.series) + 100:
         raise ValueError(
             f"time jumps {line.gap(widest)}, though rows are usually {line.span(step)} apart; "
@@ -242,6 +251,12 @@ def _resampled(line: Timeline, frequency: str) -> Grid:
     if not 0 < step < np.inf:
         example = "15min, h, D or MS" if line.dated else "0.5, since these times are plain numbers"
         raise ValueError(f"{option('frequency')}: {quoted(frequency)} is no step such as {example}")
+    steps, most = int(line.gaps.sum() / step), max(1000 * len(line.series), 10**6)
+    if steps > most:
+        raise ValueError(
+            f"{steps:,} steps of {frequency} pass the limit of {most:,} for {len(line.series):,} "
+            f"rows; choose a longer step with {option('frequency')}"
+        )
     check_size(len(line.firsts), int(line.elapsed.max() / step) + 1)
     if not line.dated:
         bins = np.floor(line.stamps.to_numpy() / step + 1e-6).astype(np.int64)

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from prosar_eval.data.limits import MAX_COLUMNS
+from prosar_eval.data.limits import MAX_COLUMNS, check_width
 from prosar_eval.data.messages import counted, option, quoted
 from prosar_eval.data.options import ReadOptions
 from prosar_eval.data.tables import spelling
@@ -18,6 +18,7 @@ _DAMAGED_NUMBER = re.compile(r"\d[.,]\d|[ <>~]\d+$")
 _OPEN_QUOTE = re.compile(r'(^|[,;\t|])"[^",;\t|][^"]*$')
 _YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _SAMPLED_COLUMNS = 200
+_SAMPLED_CHARACTERS = 5000
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def find_preamble(head: list[str], options: ReadOptions, notes: list[str]) -> Pr
     if not lines:
         raise ValueError("there are no rows to read")
     delimiter = delimiter or _delimiter(list(lines.values()), options.decimal)
+    check_width(len(split_line(list(lines.values())[-1], delimiter)), options)
     if delimiter != ",":
         notes.append(f"cells are separated by {quoted(delimiter)}")
     # NumPy writes its header as a comment.
@@ -96,14 +98,14 @@ def _join_quoted_breaks(lines: dict[int, str]) -> None:
     """Spreadsheets keep a line break within a name, inside quotes."""
     for start in list(lines):
         end = start + 1
-        while start in lines and _OPEN_QUOTE.search(lines[start]) and '"' in lines.get(end, ""):
+        while start in lines and '"' in lines.get(end, "") and _OPEN_QUOTE.search(lines[start]):
             lines[start] += " " + lines.pop(end)
             end += 1
 
 
 def _delimiter(lines: list[str], decimal: str | None) -> str:
     """The first candidate that splits most lines, since a comma may be a decimal mark too."""
-    body = lines[len(lines) // 2 :][-20:]
+    body = [line[:_SAMPLED_CHARACTERS] for line in lines[len(lines) // 2 :][-20:]]
     if decimal == "," and all(map(_NUMBER.fullmatch, body)):
         return ";"  # one column
     for candidate in "\t;|, ":

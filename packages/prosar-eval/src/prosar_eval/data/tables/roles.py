@@ -1,5 +1,6 @@
 """Which columns are time stamps, series ids, labels and channels."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -13,8 +14,11 @@ from prosar_eval.data.options import NONE
 from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.cells import Table
 from prosar_eval.data.tables.spelling import plain_name
+from prosar_eval.data.tables.stamps import number_form
 
 _MOST_CLASSES = 20
+_FEWEST_TICKS, _SAMPLED_ROWS = 20, 20_000
+_UNITS = (1e9, 1e6, 1e3, 1, 1e-3, 1 / 60, 1 / 3600, 1 / 86_400)  # in one second
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ def find_roles(table: Table) -> Roles:
     if ids is None:
         ids = [name for name in id_like if not table[name].is_unique]
         _check_ids(table, ids, time)
-        ids = ids or _id_by_content(table, time, free + labels)
+        ids += _further_ids(table, time, ids, free + labels)
         labels = [name for name in labels if name not in ids]
     free = [name for name in free if name not in ids]
     counters = [name for name in free if _is_counter(table, name, ids)]
@@ -75,7 +79,9 @@ def series_codes(table: Table, columns: list[str]) -> tuple[Integers, tuple[str,
     return np.argsort(order)[codes], tuple(ids[code] for code in order)
 
 
-def channel_columns(table: Table, roles: Roles, series: Integers | None = None) -> list[str]:
+def channel_columns(
+    table: Table, roles: Roles, series: Integers | None = None, stamps: pd.Index | None = None
+) -> list[str]:
     """The numeric columns without another role. Each column left out gets a note."""
     used = {*roles.time, *roles.id, roles.label}
     if table.options.columns:
@@ -91,16 +97,19 @@ def channel_columns(table: Table, roles: Roles, series: Integers | None = None) 
         empty = empty if len(empty) == len(channels) else []
     fixed = [] if series is None else [n for n in channels if _marks_series(table, n, series)]
     fixed = fixed if len(fixed) + len(empty) < len(channels) else []
+    clocks = [] if series is None else _clocks(table, channels, series, stamps)
+    clocks = clocks if len({*clocks, *fixed, *empty}) < len(channels) else []
     keep = f"; {option('columns')} keeps it"
     for names, reason in (
         (roles.aside, "looks like a further time, id or label" + keep),
         (fixed, "one whole number a series, like a label" + keep),
+        (clocks, "only counts the rows or the time" + keep),
         (text, "not numbers"),
         (empty, "empty"),
     ):
         if names:
             table.note(f"left out {listed(names)}: {reason}")
-    left_out = {*empty, *fixed}
+    left_out = {*empty, *fixed, *clocks}
     if not (channels := [name for name in channels if name not in left_out]):
         raise ValueError(
             f"no column of numbers is left among {listed(table.names)}; check "
@@ -153,11 +162,25 @@ def _time_columns(table: Table, free: list[str], dates: list[str]) -> list[str]:
         )
         finer = clocks + [plain[key] for key in ("hour", "hr") if key in plain and repeats]
         return dates if timed else dates + finer[:1]
-    if {"year", "month"} <= plain.keys():
+    if {"year", "month"} <= plain.keys() and not _holds_periods(table, plain["month"]):
         count = next((i for i, part in enumerate(spelling.DATE_PARTS) if part not in plain), None)
         return [plain[part] for part in spelling.DATE_PARTS[:count]]
     named = [name for name in named if table[name].notna().any()]
-    return sorted(named or clocks, key=lambda name: -table[name].nunique())[:1]
+    named = named or clocks or [name for name in free[:8] if _holds_periods(table, name)]
+    return sorted(named, key=lambda name: -table[name].nunique())[:1]
+
+
+def _holds_periods(table: Table, name: str) -> bool:
+    """Whether a column holds dates as numbers, or as text in a spelling that must be asked for."""
+    words = set(plain_name(name).split("_"))
+    if not table.is_sound(name):
+        cells = table.sample(name) if table.is_text(name) and words <= spelling.PERIOD_NAMES else []
+        return bool(cells) and all(re.search(r"(19|20)\d\d", cell) for cell in cells)
+    values = table.numbers(name)
+    form = "number" if np.isnan(values).any() else number_form(name, values)
+    if words and words <= spelling.PERIOD_NAMES | {"ts", "epoch", "unix"}:
+        return form != "number"
+    return "%" in form and len(np.unique(values)) > 12
 
 
 def _label_columns(table: Table, free: list[str]) -> list[str]:
@@ -206,14 +229,49 @@ def _check_ids(table: Table, ids: list[str], time: list[str]) -> None:
         )
 
 
-def _id_by_content(table: Table, time: list[str], free: list[str]) -> list[str]:
-    """The only text column that tells apart the many rows with equal time stamps, if any."""
-    if not time or table.frame.duplicated(time).mean() < 0.25:
+def _further_ids(table: Table, time: list[str], ids: list[str], free: list[str]) -> list[str]:
+    """The fewest columns that tell apart the many rows that `time` and `ids` leave equal."""
+    frame = table.frame
+    if not time or frame.duplicated(time + ids).mean() < 0.25:
         return []
-    text = [name for name in free if not table.is_numeric(name)]
-    found = [name for name in text if not table.frame.duplicated([*time, name]).any()]
-    found = [name for name in found if 2 * table[name].nunique() <= len(table.frame)]
-    return found if len(found) == 1 else []
+    numeric = [name for name in free if table.is_numeric(name) and name not in ids]
+    keys = [name for name in free if name not in ids + numeric]
+    keys += [name for name in numeric if len(numeric) > 1 and table.is_discrete(name)]
+    keys = [name for name in keys if 1 < frame[name].nunique() <= len(frame) / 2][:8]
+    for found in (list(c) for size in (1, 2, 3) for c in itertools.combinations(keys, size)):
+        if not frame.duplicated(time + ids + found).any():
+            # Counts may differ by chance; a key's series each have a good part of the times.
+            full = frame.groupby(ids + found).ngroups * frame.groupby(time).ngroups / 2
+            if len(frame) > full or set(found).isdisjoint(numeric):
+                return found
+    return []
+
+
+def _clocks(table: Table, names: list[str], series: Integers, stamps: pd.Index | None) -> list[str]:
+    """The columns that only count the rows, or tell the time again in another unit."""
+    if not table.named or len(series) < _FEWEST_TICKS or not names:
+        return []
+    series = series[:_SAMPLED_ROWS]
+    cells = np.column_stack([table.numbers(name)[: len(series)] for name in names])
+    time = np.arange(len(series)) if stamps is None else (stamps - stamps[0])[: len(series)]
+    time = np.asarray(time.total_seconds() if isinstance(time, pd.TimedeltaIndex) else time)
+    order = np.lexsort((time, series))
+    same = np.diff(series[order]) == 0
+    if same.sum() < _FEWEST_TICKS - 1:
+        return []
+    rises, passed = np.diff(cells[order], axis=0)[same], np.diff(time[order])[same]
+    found = np.zeros(len(names), dtype=bool)
+    for steps in (rises, np.diff(cells, axis=0)):  # rows may be lost, and a logger restarted
+        found |= (steps == 1).mean(axis=0) > np.where((steps > 0).all(axis=0), 0.9, 0.99)
+    found &= (cells % 1 == 0).all(axis=0)
+    rising = np.flatnonzero((rises >= 0).all(axis=0))
+    for unit in _UNITS if stamps is not None else ():
+        drift = np.abs((rises[:, rising] / unit - passed[:, None]).cumsum(axis=0)).max(axis=0)
+        found[rising] |= drift < max(np.median(passed) / 2, passed.sum() / 2000)
+    spared = ("y", "value", "target")
+    return [
+        n for n, is_clock in zip(names, found, strict=True) if is_clock and n.lower() not in spared
+    ]
 
 
 def _is_counter(table: Table, name: str, ids: list[str]) -> bool:

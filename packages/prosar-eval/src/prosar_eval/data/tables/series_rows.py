@@ -4,13 +4,16 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from prosar_eval.data.dataset import Dataset
 from prosar_eval.data.labels import canonical_labels
-from prosar_eval.data.messages import option, quoted
+from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.tables import spelling
-from prosar_eval.data.tables.cells import Table
+from prosar_eval.data.tables.cells import TEXT, Table
+from prosar_eval.data.tables.placing import place_in_time, spread
 from prosar_eval.data.tables.roles import Roles, channel_columns
+from prosar_eval.data.tables.stamps import parse_stamps
 
 _FEWEST_STEPS = 8
 _ARCHIVE_FILE = re.compile(r".*_(train|test)\.(tsv|txt)", re.IGNORECASE)
@@ -22,13 +25,17 @@ def rows_are_series(table: Table, roles: Roles, file_name: str) -> bool:
         raise ValueError(f"{option('layout', 'channels-first')} is for arrays; transpose the table")
     if table.options.layout:
         return table.options.layout == "series"
-    if roles.time or roles.id or table.options.columns:
+    if table.options.columns or roles.time:
         return False
     if table.named:
+        steps, names = _steps(table), _name_column(table)
+        if steps and (spelling.DATE.match(steps[0]) or (names and _ragged(table, steps))):
+            return True
         marked = roles.label and spelling.plain_name(roles.label) not in spelling.ANOMALY_NAMES
-        marked = marked or any(map(spelling.is_id_name, roles.aside))
-        dates = sum(bool(spelling.DATE.match(name)) for name in table.names)
-        in_doubt = dates >= _FEWEST_STEPS or bool(marked and _numbered(table.names))
+        marked = not roles.id and (marked or any(map(spelling.is_id_name, roles.aside)))
+        in_doubt = bool(steps and (marked or names))
+    elif roles.id:
+        return False
     else:
         if _is_archive_file(table, file_name):
             return True
@@ -49,10 +56,21 @@ def read_series_rows(table: Table, roles: Roles, file_name: str) -> Dataset:
     if table.options.label is None and label is None and not table.named:
         label = table.names[0] if _is_archive_file(table, file_name) else _class_column(table)
     named = [n for n in roles.aside if spelling.is_id_name(n)]
-    id_columns = roles.id or named[:1]
-    aside = [name for name in roles.aside if name not in id_columns]
+    id_columns = roles.id if table.options.id else _name_column(table) or roles.id or named[:1]
+    aside = [name for name in roles.aside + roles.id if name not in id_columns]
     steps = channel_columns(table, replace(roles, id=id_columns, label=label, aside=aside))
-    values = np.column_stack([table.numbers(name) for name in steps])
+    dates = [name for name in steps if spelling.DATE.match(name)]
+    if dated := 2 * len(dates) > len(steps):
+        if others := sorted(set(steps) - set(dates)):
+            table.note(f"left out {listed(others)}: not named by a date, as the steps are")
+        steps = dates
+    values, grid = np.column_stack([table.numbers(name) for name in steps]), None
+    if dated:
+        header = Table(pd.DataFrame({"header": steps}, dtype=TEXT), table.options, table.notes)
+        one = np.zeros(len(steps), dtype=np.int64)
+        stamps = parse_stamps(header, ["header"], one)
+        rows, cells, grid = place_in_time(header, stamps, one, values.T, len(values))
+        values = spread(cells, one[rows], grid.position)[0].T
     keys = zip(*(canonical_labels(table[name]) for name in id_columns), strict=True)
     labelled = f"labelled by {quoted(label)}" if label else f"with no label; see {option('label')}"
     table.note(f"each row is a series of {len(steps):,} steps, {labelled}")
@@ -60,6 +78,8 @@ def read_series_rows(table: Table, roles: Roles, file_name: str) -> Dataset:
         values[:, :, None],
         labels=canonical_labels(table[label]) if label else None,
         ids=tuple(map("/".join, keys)) or None,
+        times=grid.times * len(values) if grid else None,
+        frequency=grid.frequency if grid else None,
         notes=tuple(table.notes),
     )
 
@@ -79,7 +99,26 @@ def _class_column(table: Table) -> str | None:
     return None
 
 
-def _numbered(names: list[str]) -> bool:
-    """Whether most names are one stem with a number, as in t0, t1, t2."""
-    stems = [match[1] for name in names if (match := re.fullmatch(r"(.*?)\d+", name))]
-    return len(stems) >= max(_FEWEST_STEPS, len(names) - 3) and len(set(stems)) <= 2
+def _steps(table: Table) -> list[str]:
+    """The names that are dates, or one stem with a number as in t0, t1, t2, if most are."""
+    names = [name for name in table.names if name[-1:].isdigit() or spelling.DATE.match(name)]
+    alike = len({name.rstrip("0123456789") for name in names}) <= 2
+    most = len(names) >= max(_FEWEST_STEPS, min(len(table.names) - 3, 0.8 * len(table.names)))
+    return names if most and (alike or all(map(spelling.DATE.match, names))) else []
+
+
+def _name_column(table: Table) -> list[str]:
+    """The first column, if it is text that names each row."""
+    first = table.names[0]
+    text = (
+        table.named
+        and not table.is_numeric(first)
+        and spelling.plain_name(first) not in spelling.LABEL_NAMES
+    )
+    return [first] if text and table[first].is_unique else []
+
+
+def _ragged(table: Table, steps: list[str]) -> bool:
+    """Whether rows have no holes and some end early, as series of several lengths do."""
+    change = np.diff(table.frame[steps].notna().to_numpy(dtype=np.int8))
+    return bool((change <= 0).all() and (change < 0).any(axis=1).mean() > 0.2)

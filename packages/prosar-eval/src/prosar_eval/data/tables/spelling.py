@@ -4,6 +4,7 @@ import re
 
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "nil", "missing", "\\n"}
+    | {"unavailable", "unknown", "undefined", "no data", "nodata", "#na", "#nv", "#n/d"}
     | {"?", "-", "--", "---", ".", "\u2013", "\u2014"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
@@ -35,7 +36,8 @@ CLOCK = re.compile(r"\d{1,3}:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?", re.IGNORECASE)
 DATE = re.compile(
     r"([a-z]{3,9},? )?("
     r"\d{4}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(\d{4}|\d\d)|\d{4}[-/]\d\d?$|\d\d?/\d{4}$"
-    rf"|\d{{4}}[- ]?q[1-4]$|\d{{8}}[t ]\d\d|\d\d?\.?[-/ ]?{_MONTH}[-/ ,]*\d{{2,4}}"
+    rf"|\d{{4}}[- ]?(q[1-4]|m\d\d?|w\d\d?(-?\d)?)$|q[1-4][- ]?\d{{4}}$"
+    rf"|\d{{8}}[t ]\d\d|\d\d?\.?[-/ ]?{_MONTH}[-/ ,]*\d{{2,4}}"
     rf"|{_MONTH}[-/ ]+\d+|\d{{4}}[-/ ]{_MONTH})(?![.-]?\d{{1,3}}$)",
     re.IGNORECASE,
 )
@@ -51,13 +53,15 @@ COUNTER_NAMES = frozenset(
     | {"seconds", "sec", "ms", "elapsed", "year", "month", "week", "day", "hour", "minute"}
     | {"unnamed", "unnamed_0"}
 )
+PERIOD_NAMES = frozenset({"day", "week", "month", "quarter", "year", "period"})
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 # Besides "id" and names that end in it.
 ID_NAMES = frozenset(
     {"series", "sensor", "device", "machine", "station", "subject", "instance", "case", "item"}
     | {"store", "symbol", "ticker", "trial", "recording", "patient", "user", "unit_number"}
 )
-ANOMALY_NAMES = ("is_anomaly", "anomaly", "is_outlier", "outlier", "anomaly_label")
+ANOMALY_NAMES: tuple[str, ...] = ("is_anomaly", "anomaly", "is_outlier", "outlier", "anomaly_label")
+ANOMALY_NAMES += ("changepoint", "change_point", "is_changepoint", "attack", "is_attack")
 DOUBTFUL_LABEL_NAMES = ("target", "activity")
 # In order of preference.
 LABEL_NAMES = (

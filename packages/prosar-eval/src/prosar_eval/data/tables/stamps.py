@@ -4,6 +4,7 @@ import re
 import warnings
 import zoneinfo
 from datetime import timezone
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,23 @@ _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _EXCEL_1970 = 25_569
 _YEAR_LAST = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
 _OFFSET = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+
+# Periods, rewritten for a pattern that gives their first day.
+_PERIODS: tuple[tuple[str, Any, str], ...] = (
+    (r"(\d{4})[- ]?[Qq]([1-4])", lambda m: f"{m[1]}-{3 * int(m[2]) - 2}", "%Y-%m"),
+    (r"[Qq]([1-4])[- ]?(\d{4})", lambda m: f"{m[2]}-{3 * int(m[1]) - 2}", "%Y-%m"),
+    (r"(\d{4})[- ]?[Mm](\d\d?)", r"\1-\2", "%Y-%m"),
+    (r"(\d{4})[- ]?[Ww](\d\d?)-?([1-7])?", lambda m: f"{m[1]}-{m[2]}-{m[3] or 1}", "%G-%V-%u"),
+)
+_DIGITS = {"%Y.%m": 4, "%Y%m": 6, "%G%V": 6, "%Y%m%d": 8}
+_DIGITS |= {"%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
+# One zone for each common rule of summer time.
+_ZONES = (
+    *("Europe/London", "Europe/Berlin", "Europe/Athens", "America/Halifax", "America/New_York"),
+    *("America/Chicago", "America/Denver", "America/Los_Angeles", "America/Anchorage"),
+    *("America/Santiago", "Asia/Jerusalem", "Australia/Adelaide", "Australia/Sydney"),
+    "Pacific/Auckland",
+)
 
 
 def parse_stamps(table: Table, names: list[str], series: Integers) -> pd.Index:
@@ -42,27 +60,26 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column)
     if column.dtype.kind == "m":
-        return _seconds_index(_clock_seconds(column))
+        return pd.Index(_clock_seconds(column))
     if pattern and "%" in pattern:
         return _to_dates(table, column.astype("string"), pattern)
     if table.is_numeric(name):
         return _from_numbers(table, name)
     if all(spelling.CLOCK.fullmatch(cell) for cell in table.sample(name)):
         table.note(f"column {quoted(name)} has no dates: its times are read as seconds")
-        return _seconds_index(_past_midnight(table, _clock_seconds(column), series))
+        return pd.Index(_past_midnight(table, _clock_seconds(column), series))
     text = _year_first(table, name, column)
-    if text.str.fullmatch(r"(?i)\d{4}[- ]?q[1-4]").all():
-        return pd.PeriodIndex(text.str.replace("[- ]", "", regex=True), freq="Q").to_timestamp()
+    for spelled, plain, form in _PERIODS:
+        if re.fullmatch(spelled, table.sample(name, 1)[0]):
+            return _to_dates(
+                table, text.str.replace(re.compile(spelled + "$"), plain, regex=True), form
+            )
     if text.str.fullmatch(r"[A-Za-z]{3}[- ]\d\d").all():
         raise ValueError(
             f"in {quoted(text.iloc[0])} the number may be a day or a year; "
             f"give a pattern such as %b-%y with {option('time_format')}"
         )
     return _to_dates(table, text, None)
-
-
-def _seconds_index(seconds: Floats) -> pd.Index:
-    return pd.Index(seconds, dtype=float)
 
 
 def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
@@ -83,13 +100,12 @@ def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
 
 def _from_numbers(table: Table, name: str) -> pd.Index:
     values = table.numbers(name)
-    form = table.options.time_format or _number_form(name, pd.Series(values))
+    form = table.options.time_format or number_form(name, values)
     if form == "number":
         return pd.Index(values)
     if "%" in form:
         table.note(f"column {quoted(name)} is read as dates of the form {form}")
-        digits = pd.Series(values).astype("Int64").astype("string")
-        return pd.DatetimeIndex(pd.to_datetime(digits, format=form, errors="coerce"))
+        return _from_digits(values, form)
     if form == "excel":
         # Spreadsheets keep too few digits of a day for anything finer than a second.
         micro, meaning = np.round((values - _EXCEL_1970) * DAY_SECONDS) * 1e6, "spreadsheet dates"
@@ -100,29 +116,42 @@ def _from_numbers(table: Table, name: str) -> pd.Index:
     return pd.DatetimeIndex(pd.to_datetime(micro, unit="us", utc=form != "excel"))
 
 
-def _number_form(name: str, values: pd.Series) -> str:
+def number_form(name: str, values: Floats) -> str:
     """What numbers in a time column stand for, by their size: dates from about 1980 to 2100."""
-    middle, plain = values.median(), spelling.plain_name(name)
-    for form, digits in (
-        ("%Y%m", 6),
-        ("%Y%m%d", 8),
-        ("%Y%m%d%H", 10),
-        ("%Y%m%d%H%M", 12),
-        ("%Y%m%d%H%M%S", 14),
-    ):
-        dated = digits > 6 or "dat" in plain or plain in ("ds", "month")
+    words, distinct = set(spelling.plain_name(name).split("_")), np.unique(values[values > 0])
+    if len(distinct) < min(2, len(values)):
+        return "number"
+    dated = bool(words & {*spelling.PERIOD_NAMES, "ds", "fecha"}) or "dat" in name.lower()
+    middle, some = np.median(distinct), distinct[:: len(distinct) // 500 + 1]
+    for form, digits in _DIGITS.items():
+        years = distinct // 10 ** (digits - 4)
+        sure = digits > 6 or dated or years[-1] > years[0]
+        sure = sure and not (form == "%Y%m" and "week" in words)
         if (
-            dated
-            and 1900 <= middle / 10 ** (digits - 4) < 2100
-            and (values.dropna() % 1 == 0).all()
+            sure
+            and 1800 <= np.median(years) < 2100
+            and _from_digits(some, form).notna().mean() > 0.95
         ):
-            text = values.dropna().astype("int64").astype("string")
-            if pd.to_datetime(text, format=form, errors="coerce").notna().mean() > 0.95:
-                return form
+            return form
     for unit, micro in _MICROSECONDS.items():
-        if 3e8 < middle * micro / 1e6 < 4.1e9 and values.quantile(0.05) * micro / 1e6 > 3e8:
+        if 3e8 < middle * micro / 1e6 < 4.1e9 and np.nanquantile(values, 0.05) * micro / 1e6 > 3e8:
             return unit
-    return "excel" if "dat" in plain and 10_000 < values.min() <= middle < 73_000 else "number"
+    if not dated and words <= {"time", "timestamp", "stamp", "zeit"} and len(distinct) > 1:
+        # These names may count seconds too: ask for the years 1990 to 2040, and a clock's step.
+        seconds = round(np.median(np.diff(distinct)) * DAY_SECONDS)
+        usual = seconds in (1, 5, 10, 15, 30, 60, 120) or (seconds > 0 and seconds % 300 == 0)
+        dated = usual and distinct[0] > 32_873 and distinct[-1] < 51_137
+    return "excel" if dated and 10_000 < np.nanmin(values) <= middle < 73_000 else "number"
+
+
+def _from_digits(values: Floats, form: str) -> pd.DatetimeIndex:
+    scaled = pd.Series(np.round(values * 100, 4) if form == "%Y.%m" else values)
+    digits = (
+        scaled.where((scaled % 1 == 0) & (scaled.abs() < 1e15)).astype("Int64").astype("string")
+    )
+    if form == "%G%V":
+        digits, form = digits + "-1", "%G%V-%u"
+    return pd.DatetimeIndex(pd.to_datetime(digits, format=form.replace(".", ""), errors="coerce"))
 
 
 def _clock_seconds(column: pd.Series) -> np.ndarray:
@@ -210,9 +239,13 @@ def _to_dates(table: Table, text: pd.Series, pattern: str | None) -> pd.Datetime
         if (wall - wall.normalize()).nunique() == 1:
             table.note("the UTC offset changes but the time of day does not: local time is used")
             return wall
-        table.note(
-            f"the UTC offset changes: times are given in the last one; see {option('timezone')}"
+        zone = next(
+            (z for z in _ZONES if (stamps.tz_convert(z).tz_localize(None) == wall).all()), ""
         )
+        used = f"as in {zone}, whose clock is used" if zone else "and the last one is used"
+        table.note(f"the UTC offset changes {used}; see {option('timezone')}")
+        if zone:
+            return stamps.tz_convert(zoneinfo.ZoneInfo(zone))
     return stamps.tz_convert(timezone(offsets[int(stamps.argmax())]))
 
 
