@@ -44,7 +44,7 @@ def test_forecasting_never_reuses_a_run_that_saw_the_test_rows(prosar, ok, own_f
     assert run.holdout == "test"
     assert run.folder != Path("runs/plant")
     assert len(run.results()) == len(scores)
-    problem = Prepared(DataSpec("plant.csv"), load("plant.csv"), holdout="test")
+    problem = Prepared(DataSpec("plant.csv"), load("plant.csv"), holdout="test", settings={})
     np.testing.assert_allclose(problem.pretraining.train[0], values[:360], rtol=1e-6)
 
 

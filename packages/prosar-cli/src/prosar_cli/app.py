@@ -12,6 +12,7 @@ import typer
 from prosar_cli import MEMBERS
 from prosar_cli.commands import data, viz
 from prosar_cli.commands.options import ARGUMENTS, grouped
+from prosar_cli.startup import prepare_process
 
 # Each command is the function of its name in the module of that name, unless it is renamed here.
 COMMANDS = (
@@ -86,6 +87,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command. Bad input ends in one line on standard error and a non-zero status."""
     if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack letters of the user's names
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        prepare_process()
     ARGUMENTS[:] = sys.argv[1:] if arguments is None else arguments
     try:
         status = app(list(ARGUMENTS) or ["--help"], prog_name="prosar", standalone_mode=False)

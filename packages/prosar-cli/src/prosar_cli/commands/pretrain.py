@@ -63,7 +63,7 @@ def pretrain(
 
     inherited = earlier.training if earlier else TrainingConfig()
     config = replace(inherited, **training.given()).checked()
-    prepared = Prepared(spec, spec.load(), holdout)
+    prepared = Prepared(spec, spec.load(), holdout, config.settings)
     run = new_run(prepared, config, folder)
     if earlier is not None:
         if reason := difference(earlier, run):

@@ -83,7 +83,7 @@ class Workspace:
         from prosar_cli.runs.prepared import Prepared
         from prosar_cli.runs.training import obtain
 
-        prepared = Prepared(self._data, self._load(self._data), self._holdout)
+        prepared = Prepared(self._data, self._load(self._data), self._holdout, self._training.settings)
         run = obtain(prepared, self._training.checked(), self._task.training)
         run.make_latest()
         return replace(run, data=self._data)  # the same data may have had another name

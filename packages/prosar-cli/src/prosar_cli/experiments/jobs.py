@@ -123,7 +123,7 @@ class Runner:
 
     def _prepare(self, data: DataSpec, *, tolerant: bool) -> Prepared | None:
         try:
-            prepared = Prepared(data, data.load(), "test")
+            prepared = Prepared(data, data.load(), "test", self.training.settings)
             if self.options.labels_per_class is not None and not prepared.classifies:
                 raise ValueError(f"--labels-per-class needs labels, and {prepared.title} has none")
         except Exception as error:

@@ -3,23 +3,22 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
+from typing import Any
 
 from prosar_cli.runs.configuration import DataSpec
 from prosar_eval import Source
 from prosar_eval.protocols.identity import digest, fingerprint
 from prosar_eval.protocols.preparation import Holdout, PreparedDataset
+from prosar_models import data_kind
 
 
 class Prepared(PreparedDataset):
     def __init__(
-        self, data: DataSpec, source: Source, holdout: Holdout | None, horizons: Sequence[int] = ()
+        self, data: DataSpec, source: Source, holdout: Holdout | None, settings: dict[str, Any], horizons: Sequence[int] = ()
     ) -> None:
-        x = source.train
-        long = np.median(x.lengths) >= (64 if x.has_dates or len(x) == 1 else 1000)
         super().__init__(
             source,
-            kind="stream" if long and x.labels is None else "auto",
+            kind=data_kind(source.train, settings),
             holdout=holdout,
             univariate=data.univariate,
             target=data.target,

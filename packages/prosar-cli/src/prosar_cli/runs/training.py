@@ -7,7 +7,7 @@ from time import monotonic
 
 from prosar_cli.commands.options import TrainingOptions
 from prosar_cli.output.progress import training_progress
-from prosar_cli.output.terminal import say
+from prosar_cli.output.terminal import note, say
 from prosar_cli.runs.configuration import TrainingConfig, code_hash
 from prosar_cli.runs.folder import Run, default_folder, known_runs
 from prosar_cli.runs.prepared import Prepared
@@ -82,6 +82,7 @@ def train(
             checkpoint=checkpoint,
             resume=resume,
         )
+    note(model.notes_)
     say(f"Finished {run.folder}: {model.steps_done_:,} steps in {monotonic() - start:.0f} s")
     return Run.open(run.folder) if main else run
 
