@@ -1,6 +1,7 @@
 import dataclasses
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import prosar_dtw
 from prosar_cli.app import COMMANDS
 from prosar_cli.commands.options import Reading
 from prosar_cli.output.terminal import Table, show
+from prosar_cli.startup import defer
 from prosar_eval import ReadOptions
 
 
@@ -126,3 +128,31 @@ def test_a_wide_table_continues_below_in_a_narrow_terminal(capsys, monkeypatch):
     printed = capsys.readouterr().out
     assert all(figure in printed for figure in figures)
     assert printed.count("row") == 3
+
+
+def test_a_saved_run_is_applied_without_the_heaviest_imports(prosar, own_runs):
+    command = ["-m", "prosar_cli", "embed", "runs/plant", "plant.csv", "--out", "e.csv"]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *command], capture_output=True, text=True, check=True
+    )
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "torch" in imported
+    assert not imported & {"numba", "matplotlib", "torch._dynamo"}
+
+
+def test_a_deferred_module_is_imported_at_its_first_use(tmp_path, monkeypatch):
+    (tmp_path / "slow").mkdir()
+    (tmp_path / "slow/__init__.py").write_text("")
+    (tmp_path / "slow/part.py").write_text("value = 3")
+    monkeypatch.syspath_prepend(tmp_path)
+    defer("slow")
+    early = import_module("slow")
+    assert not hasattr(early, "__file__")
+    assert import_module("slow.part").value == early.part.value == 3
+    assert sys.modules.pop("slow").__file__
+
+
+def test_a_readers_note_names_its_file_and_appears_once(ok, own_files):
+    printed = ok("search", "plant.csv", "--query", "plant.csv", "--steps", 1, "--out", "m.csv")
+    (line,) = (line for line in printed.splitlines() if "time from" in line)
+    assert "plant.csv" in line

@@ -1,7 +1,10 @@
 """The report, as a real browser shows it."""
 
 import os
+import re
+import shlex
 import shutil
+from collections import Counter
 from copy import copy
 from dataclasses import replace
 from importlib.util import find_spec
@@ -11,8 +14,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from prosar_cli.experiments.verdict import verdict
 from prosar_cli.report.facts import health_warnings
 from prosar_cli.report.gallery import line_path
+from prosar_cli.report.tasks import repeating, tasks_done
 from prosar_cli.runs import Run
 from prosar_eval import Result
 
@@ -80,8 +85,18 @@ def test_choosing_a_prototype_shows_its_series_and_their_segments(ok, visit):
         assert page.locator(":focus").inner_text() == tabs.nth(place).inner_text()
         assert page.get_by_role("tab", selected=True).inner_text() == tabs.nth(place).inner_text()
         assert panel.get_attribute("id") == tabs.nth(place).get_attribute("aria-controls")
-    assert page.locator("img").evaluate("(image) => image.naturalWidth") > 0
+    assert page.locator("img").first.evaluate("(image) => image.naturalWidth") > 0
     assert Path("runs/demo/report.html").stat().st_size < 500_000
+
+    assert (
+        f"{len(set(found.prototype))} of {len(run.model().prototypes_)} prototypes"
+        in page.inner_text("#prototypes")
+    )
+    assert tabs.count() == min(24, len(set(found.prototype)))
+    assert Counter(data.labels[sorted(members)]).most_common(1)[0][0] in tabs.nth(1).inner_text()
+    page.emulate_media(media="print")
+    assert page.locator(".settings li:visible").count() == len(run.config)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 6
 
     plain = visit("runs/demo/report.html", java_script_enabled=False)
     assert plain.locator(".panel:visible").count() == last + 1
@@ -118,10 +133,78 @@ def test_the_page_holds_the_data_the_results_and_no_private_path(ok):
         *map(str, scores.values()),
         "2024-01-01 to 2024-01-25 23:00",
         "loss.intra",
+        "An example forecast",
     ):
         assert text in page
     assert f"{run.source().train.values[0, :, 0].max():.6g}" in page
     assert str(Path(run.data.source).parent) not in page
+
+
+def test_the_verdict_comes_first_and_the_page_suits_a_phone_at_night(ok, visit, own_files):
+    ok("eval", "plant.csv", "--steps", 1, "--seeds", 2, "--horizon", 6)
+    ok("forecast", Path("plant.csv").resolve(), "--steps", 1, "--out", "next.csv")
+    ok("report", "--out", "plant.html")
+    page = visit("plant.html", viewport={"width": 390, "height": 800}, color_scheme="dark")
+
+    verdict = page.inner_text("section:first-of-type")
+    assert all(words in verdict for words in ("Did pretraining help?", "baseline?", "(2)"))
+    assert "One seed" not in verdict
+    assert "prosar forecast plant.csv --steps 1 --out next.csv" in page.inner_text("#settings")
+    assert str(Path.cwd()) not in page.content()
+    pictures = page.locator("img:visible")
+    assert pictures.count() == 2
+    assert all(picture.bounding_box()["width"] <= 390 for picture in pictures.all())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    broken = """() => [...document.querySelectorAll("td, dd")].filter((cell) => {
+        const range = document.createRange();
+        range.selectNodeContents(cell);
+        return /^[-\\d.,%]+$/.test(cell.innerText) && range.getClientRects().length > 1;
+    }).length"""
+    assert page.evaluate(broken) == 0
+    colours = "() => getComputedStyle(document.body).backgroundColor"
+    assert page.evaluate(colours) == "rgb(20, 20, 20)"
+    page.emulate_media(media="print")
+    assert page.evaluate(colours) == "rgb(255, 255, 255)"
+
+
+def test_the_reports_command_repeats_the_run(ok, make_plant):
+    make_plant(200).to_csv("a b.csv", index=False, sep="|")
+    options = ["--seed", 3, "--set", "loss.intra=0.3", "--set", "data.window=auto", "--header"]
+    ok("pretrain", "a b.csv", "--steps", 1, "--delimiter", "|", "--target", "flow", *options)
+    first = Run.open()
+    ok(*shlex.split(repeating(first, "pretrain"))[1:], "--out", "again")
+    assert replace(Run.open(), folder=first.folder, weights=first.weights) == first
+
+
+def test_a_task_whose_file_has_changed_keeps_its_table_and_loses_its_picture(
+    ok, own_runs, make_plant
+):
+    make_plant(500).to_csv("new.csv", index=False)
+    ok("forecast", "runs/plant", "new.csv", "--out", "next.csv")
+    make_plant(501).to_csv("new.csv", index=False)
+    (task,) = tasks_done(Run.open("runs/plant"))
+    assert (task.name, task.picture, bool(task.tables)) == ("forecast of new.csv", None, True)
+
+
+@pytest.mark.parametrize(
+    ("metric", "ours", "control", "tested", "answer"),
+    [
+        ("mse", [0.5], [0.6], None, "It seems so"),
+        ("mse", [0.5, 0.51, 0.49], [0.6, 0.6, 0.6], None, "Yes"),
+        ("mse", [0.4, 0.7, 0.5], [0.6, 0.6, 0.6], None, "No clear"),
+        ("mse", [0.7, 0.71], [0.6, 0.611], None, "No, worse"),
+        ("accuracy", [0.9], [0.8], 20, "No clear"),
+        ("accuracy", [0.9], [0.8], 2000, "Yes"),
+        ("accuracy", [0.9], [0.9], 2000, "No difference"),
+    ],
+)
+def test_the_verdict_weighs_a_gain_against_noise(metric, ours, control, tested, answer):
+    rows = [
+        Result("a", None, method, seed, None, metric, value)
+        for method, values in (("prosar", ours), ("untrained", control))
+        for seed, value in enumerate(values)
+    ]
+    assert verdict(rows, tested)["Did pretraining help?"].startswith(answer)
 
 
 def test_a_line_breaks_at_gaps_and_keeps_a_lone_value():

@@ -72,10 +72,13 @@ def _start(
 
     \b
     Example:
-      prosar eval demo
-      prosar pretrain plant.csv
-      prosar forecast runs/plant plant.csv --horizon 24 --out next.csv
+      prosar forecast plant.csv --horizon 24 --out next.csv
+      prosar eval plant.csv
+      prosar report
     """
+    from prosar_cli.output.terminal import NOTED
+
+    NOTED.clear()
     if context.invoked_subcommand != "pretrain" and "LOCAL_RANK" in os.environ:
         # Only pretrain shares its work under torchrun; the first process does any other alone.
         if os.environ.get("RANK", "0") != "0":

@@ -11,8 +11,14 @@ from typing import Any
 def prepare_process() -> None:
     # Imports make a million objects and no garbage, and the collector would search them repeatedly.
     gc.set_threshold(20_000, 100)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     defer("scipy.stats")  # scikit-learn's base classes import it, and few commands call it
+    defer("prosar_dtw.cpu")  # numba
+
+
+def _skip_last_collection() -> None:
+    if sys.modules.keys().isdisjoint(("triton", "onnx")):  # these report what is not freed as leaks
+        gc.freeze()
 
 
 def defer(name: str) -> None:

@@ -60,12 +60,13 @@ def evaluate(
         dataset_table,
         overlap_table,
     )
-    from prosar_cli.output.terminal import note, show
+    from prosar_cli.experiments.verdict import verdict
+    from prosar_cli.output.terminal import note, say, show
 
     runner = Runner(training, jobs, split, named)
     runner.do(datasets, [Variant()])
     records = runner.records
-    comparable = split == "test" and jobs.labels_per_class is None
+    comparable = split == "test" and jobs.labels_per_class is None and not jobs.horizon
     if data.lower() in SUITES:
         tables = comparison_tables(records, with_published=comparable)
     elif records:
@@ -78,6 +79,9 @@ def evaluate(
     note(caveats(records))
     if datasets[0].is_published and datasets[0].source == "demo" and runner.runs:
         show(overlap_table([found.model(training.device) for found in runner.runs], split))
+    if data.lower() not in SUITES and split == "test" and records:
+        for question, answer in verdict(rows_of(records), runner.tested).items():
+            say(f"{question} {answer}")
     runner.conclude()
 
 

@@ -165,6 +165,10 @@ class Jobs:
     labels_per_class: Annotated[
         int | None, Option(min=1, metavar="N", help="Classify from only N labels a class.")
     ] = None
+    horizon: Annotated[
+        list[int] | None,
+        Option(min=1, metavar="STEPS", help="Forecast this far; repeat it for more horizons."),
+    ] = None
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Do only the I-th of N shares of the jobs.")
     ] = None

@@ -155,8 +155,7 @@ def draw(
     kind: str, folder: Path | None, out: Path | None, file: str | None = None, **options: Any
 ) -> None:
     """Write a run's figure of this kind, on `file` or else on the run's own data."""
-    from prosar_cli.commands.options import Reading, Task, TrainingOptions
-    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.commands.workspace import read_again
     from prosar_cli.figures.kinds import figure_of
     from prosar_cli.runs import Run
 
@@ -165,8 +164,7 @@ def draw(
     def make() -> "Figure":
         if file is None:
             return figure_of(kind, run, None if kind == "losses" else run.source().train, options)
-        task = Task(paths=[str(run.folder), file], training=TrainingOptions(), reading=Reading())
-        return figure_of(kind, run, Workspace(task).read(), options)
+        return figure_of(kind, run, read_again(run, file, {}), options)
 
     _write(make, out or run.folder / f"{kind}.png", [*run.files, *map(Path, filter(None, [file]))])
 

@@ -8,7 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from prosar_cli.commands.options import ARGUMENTS, Holdout, Task, comma_list
+from prosar_cli.commands.options import (
+    ARGUMENTS,
+    Holdout,
+    Reading,
+    Task,
+    TrainingOptions,
+    comma_list,
+)
 from prosar_cli.output.files import RECORD, check_output, write_json
 from prosar_cli.output.frames import TABLES
 from prosar_cli.output.terminal import Table, explain, note, say, show
@@ -83,7 +90,9 @@ class Workspace:
         from prosar_cli.runs.prepared import Prepared
         from prosar_cli.runs.training import obtain
 
-        prepared = Prepared(self._data, self._load(self._data), self._holdout, self._training.settings)
+        prepared = Prepared(
+            self._data, self._load(self._data), self._holdout, self._training.settings
+        )
         run = obtain(prepared, self._training.checked(), self._task.training)
         run.make_latest()
         return replace(run, data=self._data)  # the same data may have had another name
@@ -154,7 +163,9 @@ class Workspace:
             show(table)
         record = {
             "arguments": ARGUMENTS,
-            "data": asdict(DataSpec.parse(self.file, self._reading)),
+            "file": DataSpec.parse(self.file, {}).source,
+            "reading": self._reading,
+            "fingerprint": fingerprint(self.read()),
             "tables": [asdict(table) for table in tables],
             "options": options,
         }
@@ -165,8 +176,7 @@ class Workspace:
         """Read each file once, however many parts it plays."""
         key = digest(data.source, data.read_options, data.univariate)
         if key not in self._loaded:
-            self._loaded[key] = source = data.load()
-            note(f"{Path(data.source).name}: {line}" for line in source.train.notes)
+            self._loaded[key] = data.load_and_tell()
         return self._loaded[key]
 
     def _model_channels(self, dataset: Dataset) -> Dataset:
@@ -201,3 +211,8 @@ class Workspace:
                     raise
                 note(f"--{key} {options[key]} does not apply to {data.source}" for key in absent)
                 options = {key: options[key] for key in options if key not in absent}
+
+
+def read_again(run: Run, file: str, reading: dict[str, Any]) -> Dataset:
+    """A file as a task on this run reads it."""
+    return Workspace(Task([str(run.folder), file], TrainingOptions(), Reading(**reading))).read()

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import prosar_models
-from prosar_cli.commands.options import Jobs, SplitName, TrainingOptions, comma_list
-from prosar_cli.experiments.records import FULL, Record
+from prosar_cli.commands.options import ARGUMENTS, Jobs, SplitName, TrainingOptions, comma_list
+from prosar_cli.experiments.records import FULL, Record, rows_of
+from prosar_cli.experiments.tables import caveats
 from prosar_cli.output.files import check_folder, check_output, write_json
 from prosar_cli.output.terminal import complain, explain, say
 from prosar_cli.runs import Run
@@ -46,6 +47,7 @@ class Runner:
     run: Run | None = None
     records: list[Record] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
+    tested: int | None = None
     unavailable: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
 
@@ -57,7 +59,7 @@ class Runner:
         if unknown := [method for method in asked if method not in METHODS]:
             raise ValueError(f"no method is named {unknown[0]!r}; choose from {', '.join(METHODS)}")
         self._methods = asked
-        self._seen: dict[Path, list[Result]] = {}
+        self._seen: set[Path] = set()
         if self.run is not None and not self.run.finished:
             raise ValueError(f"{self.run.folder} is unfinished; use `prosar pretrain --resume`")
         prosar_models.resolve_device(self.chosen.device)
@@ -87,6 +89,7 @@ class Runner:
             prepared = self._prepare(data, tolerant=len(datasets) > 1) if mine else None
             if prepared is None:
                 continue
+            earlier = len(self.runs)
             for variant, seed in mine:
                 try:
                     self._job(prepared, variant, seed, alone=len(datasets) * len(variants) == 1)
@@ -95,6 +98,8 @@ class Runner:
                         raise
                     name = "" if variant.name is None else f", {variant.name}"
                     self._fail(f"{prepared.title}{name}, seed {seed}", error)
+            if self.split == "test" and self.options.labels_per_class is None:
+                self._keep(prepared, self.runs[earlier:])
 
     def conclude(self) -> None:
         """Write --json, list what is missing, and raise if anything failed."""
@@ -123,7 +128,13 @@ class Runner:
 
     def _prepare(self, data: DataSpec, *, tolerant: bool) -> Prepared | None:
         try:
-            prepared = Prepared(data, data.load(), "test", self.training.settings)
+            prepared = Prepared(
+                data,
+                data.load() if tolerant else data.load_and_tell(),
+                "test",
+                self.training.settings,
+                self.options.horizon or (),
+            )
             if self.options.labels_per_class is not None and not prepared.classifies:
                 raise ValueError(f"--labels-per-class needs labels, and {prepared.title} has none")
         except Exception as error:
@@ -152,7 +163,7 @@ class Runner:
             labels_per_class=labels,
             data=prepared.key,
             design=code_hash(),
-            published=prepared.data.is_published,
+            published=prepared.data.is_published and not self.options.horizon,
             caveats=prepared.caveats,
         )
         scope: dict[str, Any] = {"split": split, "labels_per_class": labels}
@@ -170,13 +181,13 @@ class Runner:
             return prepared.score(run.model(device), methods=missing, seed=seed, **scope)
 
         # The baselines come first: they are quick, and fail on the same data as the rest would.
-        rows = self._cached(
+        self._cached(
             prepared,
             replace(blank, caveats=blank.caveats + prepared.baseline_caveats(**scope)),
             [method for method in methods if method in prepared.baselines],
             lambda _: prepared.score_baselines(pairwise_distance, **scope),
         )
-        rows += self._cached(
+        self._cached(
             prepared,
             replace(blank, training=base, variant=variant.name, design=design),
             [method for method in methods if method not in BASELINES],
@@ -184,10 +195,16 @@ class Runner:
         )
         if variant.name is None and (run := run or find_run(prepared, training)) and run.finished:
             self.runs.append(run)
-            if split == "test" and labels is None:
-                run.keep_results(rows)
             if alone and seed == self.training.seed:
                 run.make_latest()
+
+    def _keep(self, prepared: Prepared, runs: list[Run]) -> None:
+        """Give the dataset's runs the results of all their seeds, for the report."""
+        records = [r for r in self.records if r.data == prepared.key and r.variant is None]
+        self.tested = prepared.tested
+        told = {"arguments": ARGUMENTS, "caveats": caveats(records), "tested": self.tested}
+        for run in runs:
+            run.keep_results(rows_of(records), published=all(r.published for r in records), **told)
 
     def _cached(
         self,
@@ -195,17 +212,16 @@ class Runner:
         blank: Record,
         methods: list[str],
         compute: Callable[[list[str]], list[Result]],
-    ) -> list[Result]:
-        """The rows of `methods`, of which only those not in the job's file are computed."""
+    ) -> None:
+        """Collect the rows of `methods`. Only those not in the job's file are computed."""
         if not methods:
-            return []
+            return
         key = digest(asdict(replace(blank, caveats=[])))
         stem = re.sub(r"[^\w.-]+", "-", prepared.title)[:64]
         kind = "model" if blank.training else "baselines"
         path = self.options.results / f"{stem}-{kind}-{key}.json"
         if path in self._seen:
-            return list(self._seen[path])
-
+            return
         record = Record.read(path) if path.exists() else blank
         # A named run of format 1 has no hash of its weights, so stored figures may be others'.
         fresh = self.options.fresh or (self.run is not None and blank.training is not None)
@@ -216,9 +232,8 @@ class Runner:
             record.write(path)
         elif blank.training is not None:
             say(f"Reusing the results in {path}")
-        self._seen[path] = [row for row in record.rows if row.method in methods]
-        self.records.append(replace(record, rows=self._seen[path]))
-        return list(self._seen[path])
+        self._seen.add(path)
+        self.records.append(replace(record, rows=[r for r in record.rows if r.method in methods]))
 
 
 def _check_named(run: Run, prepared: Prepared, training: TrainingConfig) -> None:

@@ -99,6 +99,6 @@ def add_legend(
 
 
 @styled
-def save_figure(figure: Figure, file: Path | str | IO[bytes], *, format: str | None = None) -> None:
-    """Write PNG, SVG or PDF, by the file's suffix or by `format`, with text kept as text."""
-    figure.savefig(file, format=format)
+def save_figure(figure: Figure, file: Path | str | IO[bytes], **options: Any) -> None:
+    """Write PNG, SVG or PDF, with text kept as text. `options`, such as `format`, are savefig's."""
+    figure.savefig(file, **options)

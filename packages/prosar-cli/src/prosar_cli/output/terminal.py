@@ -10,6 +10,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 _UNLIMITED_WIDTH = 10_000
+NOTED: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,11 @@ def say(text: object, *, style: str = "") -> None:
 
 
 def note(lines: Iterable[str]) -> None:
+    """Print those of the lines that this command has not printed yet."""
     for line in lines:
-        say(f"Note: {line}", style="dim")
+        if line not in NOTED:
+            NOTED.add(line)
+            say(f"Note: {line}", style="dim")
 
 
 def complain(text: str) -> None:
@@ -84,4 +88,5 @@ def show(table: Table) -> None:
             grid.add_row(*(Text(plain(row[i])) for i in block))
         screen.print(grid)
         say("")
-    note(table.notes)
+    for line in table.notes:
+        say(line, style="dim")

@@ -82,10 +82,6 @@ def health_facts(run: Run, model: ProSAR) -> Facts:
         "Kept from pretraining": _HOLDOUTS[run.holdout],
     }
     for last in model.history_[-1:]:
-        facts["Prototypes in use"] = (
-            f"{last.latent_in_use} of {last.latent_total} latent, "
-            f"{last.time_in_use} of {last.time_total} time-domain"
-        )
         facts["Effective rank"] = f"{last.effective_rank:.1f}"
     return facts
 
@@ -100,14 +96,14 @@ def health_warnings(run: Run, model: ProSAR) -> list[str]:
     return warnings
 
 
-def settings_table(model: ProSAR) -> Table:
+def settings(model: ProSAR) -> list[tuple[str, str, str]]:
+    """Each key, its value, and the default if that is another; the changed ones first."""
     defaults = check_settings("default", {}).flat()
     rows = [
-        [key, _spelled(value), "" if value == defaults[key] else _spelled(defaults[key])]
+        (key, _spelled(value), "" if value == defaults[key] else _spelled(defaults[key]))
         for key, value in model.config_.flat().items()
     ]
-    rows.sort(key=lambda row: not row[2])
-    return Table("Settings", ["setting", "value", "default, if another"], rows, labels=3)
+    return sorted(rows, key=lambda row: not row[2])
 
 
 def _spelled(value: object) -> str:

@@ -1,5 +1,6 @@
 """The gallery's small charts, as SVG paths in whole numbers, which keeps the page small."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from prosar_cli.figures.choices import Channels, spell_time
 from prosar_cli.figures.lines import Array, outline, stretches
 from prosar_cli.figures.sample import Sample, percent
+from prosar_cli.figures.style import short
 
 WIDTH, HEIGHT = 600, 90
 _POINTS = 200
@@ -38,11 +40,15 @@ class Chart:
 
 @dataclass(frozen=True)
 class Entry:
-    """A prototype, and the nearest of the `count` instances that it matches best."""
+    """A prototype, and the nearest of the `count` instances that it matches best.
+
+    `label` is their most common one, if they have any.
+    """
 
     prototype: int
     share: str
     count: int
+    label: str
     chart: Chart
     matches: list[Chart]
 
@@ -55,11 +61,13 @@ class Gallery:
 
 
 def make_gallery(sample: Sample, shown: Channels) -> Gallery:
-    """The most used prototypes first."""
-    order, total = sample.by_use[:_MAX_PROTOTYPES], len(sample.shares)
+    """The prototypes in use, the most used first."""
+    used, total = np.count_nonzero(sample.shares), len(sample.shares)
+    order = sample.by_use[: min(used, _MAX_PROTOTYPES)]
     notes = [
         sample.note,
-        f"Showing the {len(order)} most used of {total} prototypes." * (len(order) < total),
+        f"{used} of {total} prototypes are the best match of any.",
+        f"Showing the {len(order)} most used." * int(len(order) < used),
         "A window is matched by its shape, whatever its level." * (sample.model.kind_ == "stream"),
         shown.note,
     ]
@@ -73,8 +81,10 @@ def _entry(sample: Sample, prototype: int, shown: Channels) -> Entry:
     lanes = _lanes(model.prototypes_[prototype], shown, spans)
     chart = Chart(f"prototype {prototype}", "as learned", lanes, "step 0", str(model.window_ - 1))
     matches = [_match(sample, i, shown) for i in sample.nearest(prototype, _MATCHES)]
-    share, count = percent(sample.shares[prototype]), len(sample.members(prototype))
-    return Entry(prototype, share, count, chart, matches)
+    members, labels = sample.members(prototype), sample.source.labels
+    known = Counter(filter(None, () if labels is None else labels[sample.series[members]]))
+    label = "".join(f"{short(k)} ({percent(n / known.total())})" for k, n in known.most_common(1))
+    return Entry(prototype, percent(sample.shares[prototype]), len(members), label, chart, matches)
 
 
 def _match(sample: Sample, i: int, shown: Channels) -> Chart:

@@ -1,8 +1,8 @@
 """Filling the page's template. Every value is escaped there, and only our own script may run."""
 
-import io
 from base64 import b64encode
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import sha256
 from importlib.resources import files
 
@@ -10,22 +10,30 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prosar_cli import __version__
 from prosar_cli.experiments.tables import dataset_table
-from prosar_cli.figures import plot_losses, save_figure
+from prosar_cli.experiments.verdict import verdict
+from prosar_cli.figures import plot_losses
 from prosar_cli.figures.choices import Key, pick_channels
 from prosar_cli.figures.sample import Sample
+from prosar_cli.output.files import read_json
 from prosar_cli.output.terminal import plain
-from prosar_cli.report import facts
+from prosar_cli.report import facts, tasks
 from prosar_cli.report.gallery import HEIGHT, WIDTH, make_gallery
 from prosar_cli.runs import Run
-from prosar_models import ProSAR
+from prosar_cli.runs.folder import known_runs
+from prosar_cli.runs.training import difference
 
 
 def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
-    """Return the page: the data, the results, the prototypes, training health and the settings.
+    """Return the page: the verdict, the tasks, the prototypes, and how the run was made.
 
     `channels` are the names or positions of those to draw in the gallery.
     """
-    model, source, results = run.model("cpu"), run.source(), run.results()
+    model, source, scored = run.model("cpu"), run.source(), _scored(run)
+    results, evaluation = scored.results(), {}
+    if scored.evaluation_path.exists():
+        with read_json(scored.evaluation_path) as content:
+            evaluation = dict(content)
+    evaluate = tasks.spelled(evaluation["arguments"]) if "arguments" in evaluation else None
     sample = Sample.of(model, source.train)
     shown = pick_channels(sample.data, channels, model)
     script = files(__package__).joinpath("gallery.js").read_text(encoding="utf-8")
@@ -42,19 +50,33 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
         version=__version__,
         data=facts.data_facts(run, source),
         channels=facts.channel_table(source.train),
-        results=dataset_table(results, with_published=run.data.is_published) if results else None,
+        verdict=verdict(results, evaluation.get("tested")) if results else {},
+        results=results
+        and dataset_table(
+            results, with_published=evaluation.get("published", run.data.is_published)
+        ),
+        caveats=evaluation.get("caveats", []),
+        twin=scored is not run,
+        tasks=tasks.tasks_done(run),
+        forecast=tasks.example_forecast(run, source.train) if model.kind_ == "stream" else None,
+        pretrain=tasks.repeating(run, "pretrain"),
+        evaluate=evaluate or f"{tasks.repeating(run, 'eval')} --seeds 3",
         gallery=make_gallery(sample, shown),
         box=f"0 0 {WIDTH} {HEIGHT}",
         health=facts.health_facts(run, model),
         warnings=facts.health_warnings(run, model),
-        losses=_losses(model) if model.history_ else None,
-        settings=facts.settings_table(model),
+        losses=model.history_ and tasks.picture(plot_losses(model), plot_losses(model, columns=2)),
+        settings=facts.settings(model),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
 
 
-def _losses(model: ProSAR) -> str:
-    picture = io.BytesIO()
-    save_figure(plot_losses(model), picture, format="svg")
-    return b64encode(picture.getvalue()).decode()
+def _scored(run: Run) -> Run:
+    """The run, or else its twin that `eval` pretrained without the test data and then scored."""
+    twins = (
+        other
+        for other in known_runs()
+        if other.results_path.exists() and not difference(other, replace(run, holdout="test"))
+    )
+    return run if run.results_path.exists() else next((t for t in twins if t.code == run.code), run)

@@ -93,6 +93,11 @@ class Run:
         """What tasks fitted and found. It is emptied when the weights change."""
         return self.folder / TASKS
 
+    @property
+    def evaluation_path(self) -> Path:
+        """The command that gave `results`, and what must be said beside them."""
+        return self.tasks_folder / "eval.json"
+
     def kept(self, name: str) -> Path | None:
         """The file of the task last fitted by `Workspace.fitted` under this name, if any."""
         return next(self.tasks_folder.glob(f"{name}-*.npz"), None)
@@ -146,10 +151,11 @@ class Run:
         with read_json(self.results_path) as rows:
             return [Result(**row) for row in rows]
 
-    def keep_results(self, results: list[Result]) -> None:
+    def keep_results(self, results: list[Result], **evaluation: object) -> None:
         methods = {result.method for result in results}
         kept = [result for result in self.results() if result.method not in methods]
         write_json(self.results_path, [asdict(result) for result in kept + results])
+        write_json(self.evaluation_path, evaluation)
 
     def make_latest(self) -> None:
         with suppress(OSError):  # the working directory may be read-only, with the run elsewhere

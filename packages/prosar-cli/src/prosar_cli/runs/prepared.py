@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-
 from typing import Any
 
 from prosar_cli.runs.configuration import DataSpec
@@ -14,7 +13,12 @@ from prosar_models import data_kind
 
 class Prepared(PreparedDataset):
     def __init__(
-        self, data: DataSpec, source: Source, holdout: Holdout | None, settings: dict[str, Any], horizons: Sequence[int] = ()
+        self,
+        data: DataSpec,
+        source: Source,
+        holdout: Holdout | None,
+        settings: dict[str, Any],
+        horizons: Sequence[int] = (),
     ) -> None:
         super().__init__(
             source,
@@ -31,4 +35,6 @@ class Prepared(PreparedDataset):
         """A hash of everything about the data that decides a result."""
         test = None if self.source.test is None else fingerprint(self.source.test)
         kind = (self.source.name, self.source.benchmark is None)
-        return digest(self.fingerprint, test, kind, self.univariate, self.pretraining.names)
+        return digest(
+            self.fingerprint, test, kind, self.univariate, self.pretraining.names, self.horizons
+        )

@@ -63,7 +63,7 @@ def train(
         random_state=training.seed,
         device=options.device,
         preset=training.preset,
-        settings={"data.kind": prepared.kind, **training.settings},
+        settings={**training.settings, "data.kind": prepared.kind},
         covariates=inputs.covariates,
     )
     doing = "Resuming" if resume and run.model_path.exists() else "Pretraining"

@@ -164,6 +164,11 @@ class PreparedDataset:
         trial = classification.Trial(self._labelled, split, labels_per_class)
         return classification.DTWShortcut.of(trial).caveats(self.source.name)
 
+    @property
+    def tested(self) -> int | None:
+        """How many series the test accuracy rests on; None for forecasts."""
+        return len(self._labelled.test or ()) if self.classifies else None
+
     @cached_property
     def problem(self) -> ForecastingProblem:
         return forecasting_problem(

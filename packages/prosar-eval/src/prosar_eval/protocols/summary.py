@@ -1,10 +1,12 @@
 """From single results to means over horizons, seeds and datasets, and to ranks."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import fmean
+from statistics import fmean, stdev
 
 import pandas as pd
+import scipy
 
 from prosar_eval.data import BENCHMARKS, NINE
 from prosar_eval.protocols.results import METHODS, Result
@@ -48,6 +50,29 @@ def dataset_groups(datasets: Sequence[str], shared: Sequence[str]) -> dict[str, 
 def as_loss(value: float, metric: str) -> float:
     """The figure with the sign that makes lower better."""
     return -value if metric == "accuracy" else value
+
+
+def compare(
+    ours: Mapping[int | None, float],
+    theirs: Mapping[int | None, float],
+    metric: str,
+    *,
+    tested: int | None = None,
+) -> tuple[float, float | None]:
+    """How much better `ours` is than `theirs`, both by seed, and the 95% margin of that gain.
+
+    The margin holds the spread between seeds (Student's t, paired by seed) and, for accuracies on
+    `tested` series, the luck of drawing those (Agresti and Caffo). With neither it is None.
+    """
+    means = fmean(ours.values()), fmean(theirs.values())
+    gains = [as_loss(theirs.get(seed, means[1]) - value, metric) for seed, value in ours.items()]
+    margins = []
+    if (seeds := len(gains)) > 1:
+        margins.append(scipy.stats.t.ppf(0.975, seeds - 1) * stdev(gains) / math.sqrt(seeds))
+    if metric == "accuracy" and tested:
+        shares = [(mean * tested + 1) / (tested + 2) for mean in means]
+        margins += [1.96 * math.sqrt(p * (1 - p) / (tested + 2)) for p in shares]
+    return as_loss(means[1] - means[0], metric), math.hypot(*margins) if margins else None
 
 
 def average_ranks(

@@ -7,12 +7,10 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import scipy
 import sklearn
 from scipy.sparse import csc_array
-from scipy.stats import mode
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import StratifiedKFold
-from sklearn.svm import SVC
 
 from prosar_eval.tasks.arrays import Array, chunks, squared_distances, stratified
 
@@ -31,7 +29,7 @@ def stratified_folds(codes: Array, count: int) -> list[tuple[Array, Array]]:
     """scikit-learn's unshuffled folds. A class too rare to be in each of them is allowed."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return list(StratifiedKFold(count).split(codes, codes))
+        return list(sklearn.model_selection.StratifiedKFold(count).split(codes, codes))
 
 
 def _gamma(features: Array) -> float:
@@ -66,7 +64,8 @@ def _rbf_square(x: Array, gamma: float) -> Array:
 def _fit(x: Array, codes: Array, penalty: float, **kernel: Any) -> Any:
     with warnings.catch_warnings(), sklearn.config_context(assume_finite=True):
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return SVC(C=min(penalty, _HARD_MARGIN), max_iter=_MAX_ITERATIONS, **kernel).fit(x, codes)
+        machine = sklearn.svm.SVC(C=min(penalty, _HARD_MARGIN), max_iter=_MAX_ITERATIONS, **kernel)
+        return machine.fit(x, codes)
 
 
 def _fold_accuracies(
@@ -135,7 +134,7 @@ class SupportVectorProbe:
             distances = squared_distances(features[part] - self.centre, self.vectors)
             margins = _rbf(distances, self.gamma) @ self.weights + self.intercepts
             votes = np.where(margins >= 0, self.pairs[:, 1], self.pairs[:, 0])
-            predicted.append(mode(votes, axis=1).mode)  # a tie goes to the first, as in libsvm
+            predicted.append(scipy.stats.mode(votes, axis=1).mode)  # a tie goes first, as in libsvm
         return np.concatenate(predicted)
 
 

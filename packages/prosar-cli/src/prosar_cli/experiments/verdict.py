@@ -1,0 +1,51 @@
+"""Results in plain words: how good, against the baseline and the control, and beyond noise?"""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from prosar_eval import Result
+from prosar_eval.protocols import summary
+from prosar_eval.protocols.results import BASELINES
+
+
+def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, str]:
+    """Questions and their answers for one dataset, of which `tested` series were classified."""
+    dataset, metric = results[0].dataset, summary.metrics_of(results)[0]
+    scores = {m: summary.by_seed(results, m, metric)[dataset] for m in summary.methods_of(results)}
+    means = {method: fmean(seeds.values()) for method, seeds in scores.items()}
+    method, control = (
+        ("prosar", "untrained") if "prosar" in scores else ("probe", "untrained-probe")
+    )
+    if method not in scores:
+        return {}
+
+    def against(other: str | None) -> str:
+        if other is None or other not in scores:
+            return "Not measured."
+        gain, margin = summary.compare(scores[method], scores[other], metric, tested=tested)
+        figures = f"{method} scores {means[method]:.3f} and {other} {means[other]:.3f}"
+        if round(gain, summary.DIGITS) == 0:
+            return f"No difference: {figures}."
+        if margin is None:
+            lead = "It seems so" if gain > 0 else "It seems not"
+            return f"{lead}: {figures}. One seed cannot tell that from noise; try --seeds 3."
+        if abs(gain) <= margin:
+            return f"No clear difference: {figures}, which is within the noise of ±{margin:.3f}."
+        lead = "Yes" if gain > 0 else "No, worse"
+        return f"{lead}: {figures}, a difference beyond the noise of ±{margin:.3f}."
+
+    if metric == "accuracy":
+        series = "the held-out series" if tested is None else f"{tested:,} held-out series"
+        quality = f"It labels {means[method]:.1%} of {series} correctly."
+    else:
+        quality = (
+            f"Its mean squared error on held-out rows is {means[method]:.3f}, "
+            "in units of each channel's variance. Lower is better."
+        )
+    baselines = [name for name in scores if name in BASELINES]
+    best = min(baselines, key=lambda name: summary.as_loss(means[name], metric), default=None)
+    return {
+        "How good is it?": quality,
+        "Is it better than the best simple baseline?": against(best),
+        "Did pretraining help?": against(control),
+    }
