@@ -10,7 +10,7 @@ from prosar_cli.runs import Run
 from prosar_cli.runs.configuration import DataSpec
 from prosar_cli.runs.prepared import Prepared
 from prosar_cli.sweeps import find_sweep
-from prosar_eval import evaluate_classification, load, published
+from prosar_eval import PreparedDataset, evaluate_classification, load, published
 
 QUICK = ("--steps", 1)
 
@@ -75,14 +75,8 @@ def test_eval_reuses_only_a_matching_run(prosar, ok, named_data):
 def test_one_labelled_file_holds_its_test_series_out_of_pretraining(ok, own_files):
     assert "30%" in ok("eval", "gestures.csv", *QUICK, "--json", "scores.json")
     assert rows().set_index("method").value["1nn-dtw"] == 1
-    assert (
-        len(
-            Prepared(
-                DataSpec("gestures.csv"), load("gestures.csv"), holdout="test"
-            ).pretraining.train
-        )
-        == 16
-    )
+    prepared = PreparedDataset(load("gestures.csv"), kind="collection", holdout="test")
+    assert (len(prepared.pretraining.train), prepared.tested) == (16, 8)
 
 
 def test_a_suite_lists_the_missing_survives_a_failure_and_resumes(prosar, named_data):

@@ -29,7 +29,8 @@ def test_the_walk_through_runs_on_the_files_that_it_generates(ok):
 
 
 def test_the_reference_names_every_option():
-    reference = (DOCS / "cli.md").read_text(encoding="utf-8")
+    pages = [DOCS / "cli.md", *DOCS.glob("guides/*.md")]
+    reference = "".join(page.read_text(encoding="utf-8") for page in pages)
     commands = get_command(app).commands
     options = {
         option

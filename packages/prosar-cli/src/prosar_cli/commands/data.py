@@ -57,13 +57,15 @@ def fetch(
     """
     import prosar_eval
     from prosar_cli.experiments.suites import members
-    from prosar_cli.output.terminal import complain, explain, say
+    from prosar_cli.output.terminal import complain, download_progress, explain, say
 
     wanted = dict.fromkeys(name for text in names for name in members(text))
-    missing = []
+    missing, progress = [], download_progress()
     for name in wanted:
         try:
-            say(f"{name}: {'built in' if name == 'demo' else prosar_eval.fetch(name)}")
+            say(
+                f"{name}: {'built in' if name == 'demo' else prosar_eval.fetch(name, progress=progress)}"
+            )
         except (OSError, ValueError) as error:
             if len(wanted) == 1:
                 raise

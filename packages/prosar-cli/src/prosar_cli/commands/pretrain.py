@@ -63,7 +63,7 @@ def pretrain(
 
     inherited = earlier.training if earlier else TrainingConfig()
     config = replace(inherited, **training.given()).checked()
-    prepared = Prepared(spec, spec.load_and_tell(), holdout, config.settings)
+    prepared = Prepared(spec, spec.load(), holdout, config.settings)
     run = new_run(prepared, config, folder)
     if earlier is not None:
         if reason := difference(earlier, run):
@@ -71,6 +71,7 @@ def pretrain(
         if earlier.finished and earlier.folder == folder and earlier.model_path.exists():
             say(f"{folder} is already finished")
             return
+    spec.tell(prepared.source.train)
     note(prepared.caveats)
     train(run, prepared, training, resume=resume, overwrite=overwrite)
     if is_main_process():

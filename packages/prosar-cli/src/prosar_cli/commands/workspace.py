@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _OPTIONAL_COLUMNS = ("time", "id", "label")
 _FOR_ANY_TABLE = (*_OPTIONAL_COLUMNS, "columns", "timezone", "frequency", "duplicates", "missing")
-_ARRAY_FORMATS = {".npy", ".npz", ".ts", ".arff"}
+_ARRAY_FORMATS = {".npy", ".npz", ".ts", ".tsf", ".arff"}
 
 T = TypeVar("T")
 
@@ -93,6 +93,7 @@ class Workspace:
         prepared = Prepared(
             self._data, self._load(self._data), self._holdout, self._training.settings
         )
+        self._data.tell(prepared.source.train)
         run = obtain(prepared, self._training.checked(), self._task.training)
         run.make_latest()
         return replace(run, data=self._data)  # the same data may have had another name
@@ -116,7 +117,8 @@ class Workspace:
         was, now = self.run.frequency, dataset.frequency
         if None not in (was, now) and was != now:
             note([f"the model learned from steps of {was} and these are {now}; see --frequency"])
-        return self._model_channels(dataset)
+        data.tell(dataset := self._model_channels(dataset))
+        return dataset
 
     def training_data(self, option: str) -> Dataset:
         """The data that the run was pretrained on, in place of which `option` names a file."""
@@ -176,14 +178,16 @@ class Workspace:
         """Read each file once, however many parts it plays."""
         key = digest(data.source, data.read_options, data.univariate)
         if key not in self._loaded:
-            self._loaded[key] = data.load_and_tell()
+            self._loaded[key] = data.load()
         return self._loaded[key]
 
     def _model_channels(self, dataset: Dataset) -> Dataset:
         if self.run.columns is None or dataset.columns is None:
             return dataset
         chosen = dataset.select(self.run.columns)
-        if unused := len(dataset.columns) - len(self.run.columns):
+        if unused := len(
+            {*map(str.casefold, dataset.columns)} - {*map(str.casefold, self.run.columns)}
+        ):
             note([f"{unused} of the file's channels are not the model's, and are left out"])
         return chosen
 

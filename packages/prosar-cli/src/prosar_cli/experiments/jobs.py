@@ -130,11 +130,13 @@ class Runner:
         try:
             prepared = Prepared(
                 data,
-                data.load() if tolerant else data.load_and_tell(),
+                data.load(),
                 "test",
                 self.training.settings,
                 self.options.horizon or (),
             )
+            if not tolerant:
+                data.tell(prepared.source.train)
             if self.options.labels_per_class is not None and not prepared.classifies:
                 raise ValueError(f"--labels-per-class needs labels, and {prepared.title} has none")
         except Exception as error:

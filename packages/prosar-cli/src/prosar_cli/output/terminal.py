@@ -1,7 +1,8 @@
 """Printing. Every string is shown as plain text, whatever file it came from."""
 
 import os
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box
@@ -10,6 +11,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 _UNLIMITED_WIDTH = 10_000
+_SECONDS_BETWEEN_LINES = 3
 NOTED: set[str] = set()
 
 
@@ -48,6 +50,18 @@ def note(lines: Iterable[str]) -> None:
         if line not in NOTED:
             NOTED.add(line)
             say(f"Note: {line}", style="dim")
+
+
+def download_progress() -> Callable[[str, int, int], None]:
+    """Give a callback for `load` and `fetch`: a line as a file starts, then every few seconds."""
+    told: dict[str, float] = {}
+
+    def update(name: str, done: int, size: int) -> None:
+        if name not in told or time.monotonic() > told[name] + _SECONDS_BETWEEN_LINES:
+            told[name] = time.monotonic()
+            say(f"Downloading {name}: {done / 1e6:.1f}{f' of {size / 1e6:.1f}' if size else ''} MB")
+
+    return update
 
 
 def complain(text: str) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from prosar_cli import MEMBERS
-from prosar_cli.output.terminal import note
-from prosar_eval import BENCHMARKS, Source, load, locate
+from prosar_cli.output.terminal import download_progress, note
+from prosar_eval import BENCHMARKS, Dataset, Source, load, locate
 from prosar_eval.protocols.identity import digest
 
 
@@ -56,14 +56,12 @@ class DataSpec:
         )
 
     def load(self) -> Source:
-        return load(self.source, univariate=self.univariate, **self.read_options)
+        progress = download_progress()
+        return load(self.source, univariate=self.univariate, progress=progress, **self.read_options)
 
-    def load_and_tell(self) -> Source:
-        """Load, and print each decision made in reading under the file's name."""
-        source = self.load()
-        for dataset in filter(None, (source.train, source.test)):
-            note(f"{Path(self.source).name}: {line}" for line in dataset.notes)
-        return source
+    def tell(self, dataset: Dataset) -> None:
+        """Print each decision made in reading, under the file's name."""
+        note(f"{Path(self.source).name}: {line}" for line in dataset.notes)
 
 
 @dataclass(frozen=True)
