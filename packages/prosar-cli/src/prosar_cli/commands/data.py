@@ -63,9 +63,8 @@ def fetch(
     missing, progress = [], download_progress()
     for name in wanted:
         try:
-            say(
-                f"{name}: {'built in' if name == 'demo' else prosar_eval.fetch(name, progress=progress)}"
-            )
+            place = "built in" if name == "demo" else prosar_eval.fetch(name, progress=progress)
+            say(f"{name}: {place}")
         except (OSError, ValueError) as error:
             if len(wanted) == 1:
                 raise

@@ -62,12 +62,12 @@ class Gallery:
 
 def make_gallery(sample: Sample, shown: Channels) -> Gallery:
     """The prototypes in use, the most used first."""
-    used, total = np.count_nonzero(sample.shares), len(sample.shares)
+    used, total = int(np.count_nonzero(sample.shares)), len(sample.shares)
     order = sample.by_use[: min(used, _MAX_PROTOTYPES)]
     notes = [
         sample.note,
         f"{used} of {total} prototypes are the best match of any.",
-        f"Showing the {len(order)} most used." * int(len(order) < used),
+        f"Showing the {len(order)} most used." * (len(order) < used),
         "A window is matched by its shape, whatever its level." * (sample.model.kind_ == "stream"),
         shown.note,
     ]
