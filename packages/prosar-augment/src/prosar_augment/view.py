@@ -60,10 +60,10 @@ def make_view(
         return unguided(x, _plain_view(x, config, generator), prototypes, found)
 
     series, time, channels = x.shape
-    lengths = found.lengths[:, None]
+    extent = found.extent[:, None]
     wander = smooth_curve(normal(x, series, _WARP_KNOTS, generator=generator), time)
-    limit = config.max_shift * lengths
-    shift = found.shift.clamp(-limit, limit) + config.warp * lengths * wander
+    limit = config.max_shift * extent
+    shift = found.shift.clamp(-limit, limit) + config.warp * extent * wander
 
     hop, frames = stft_layout(time)
     gain = 1 + config.amplitude_noise * normal(

@@ -42,6 +42,8 @@ class Segmentation:
         The series on the prototype's time axis; NaN where it has no value.
     warped_mask : (series, length)
         The share of each step of `warped` that comes from a segment.
+    extent : int (series,)
+        The steps that set the scale of re-timing: the series', or those of a short event in it.
     """
 
     mask: Any
@@ -53,6 +55,7 @@ class Segmentation:
     path: Any
     warped: Any
     warped_mask: Any
+    extent: Any
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,7 @@ def segment(
         path=best.path,
         warped=warped[..., :-1],
         warped_mask=warped[..., -1].nan_to_num(),
+        extent=lengths,
     )
     return Segmentation(*(like(getattr(result, field.name), x) for field in fields(result)))
 

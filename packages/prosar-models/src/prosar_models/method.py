@@ -13,7 +13,7 @@ from prosar_models.encoders import as_encoder
 from prosar_models.losses import Anchors, Batch, Losses, LossFunction
 from prosar_models.training.distributed import gather
 from prosar_models.views import ViewFunction, as_view
-from prosar_proto import PrototypeBank
+from prosar_proto import EventFinder, PrototypeBank
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Method(nn.Module):
         encoder can keep what the contrast ignores
     centre : match without each instance's level, which in a stream would decide every match
     rule : which aligned steps count as semantic
+    events : gives the segments instead, if `seed_events` finds that the data is of short events
     anchors : the tokens a series at which losses between steps are read; by default the encoder's
     refine_every : steps between refinements; 0 keeps the first prototypes
     """
@@ -59,6 +60,7 @@ class Method(nn.Module):
         project: bool = True,
         centre: bool = False,
         rule: SegmentRule | None = None,
+        events: EventFinder | None = None,
         anchors: int | None = None,
         refine_every: int = 1,
     ) -> None:
@@ -72,7 +74,7 @@ class Method(nn.Module):
             # Without it, embeddings share one large component and fall to a few prototypes.
             nn.BatchNorm1d(size, affine=False),
         )
-        self.bank, self.view = bank, as_view(view)
+        self.bank, self.view, self.events = bank, as_view(view), events
         self.losses = Losses(losses, self.encoder, self.channels)
         self.centre, self.rule, self.refine_every = centre, rule, refine_every
         self.anchors = anchors or self.encoder.defaults.anchors
@@ -116,9 +118,12 @@ class Method(nn.Module):
             )
 
     def segment(self, x: Tensor) -> Segmentation:
-        """Match each instance with the time-domain prototypes."""
-        bank = self.bank.time
-        return segment(self._shapes(x), bank, steps=bank.shape[1], rule=self.rule, check=False)
+        """Match each instance with the time-domain prototypes, and mark its semantic steps."""
+        found = self._aligned(x)
+        if self.events is None or not self.events.applies:
+            return found
+        mask = self.events(x[..., : self.channels])
+        return replace(found, mask=mask, extent=mask.sum(dim=1), shift=0 * found.shift)
 
     def make_view(self, x: Tensor, segments: Segmentation, generator: torch.Generator) -> Stages:
         """Make the views of the channels; the covariates take no part."""
@@ -135,6 +140,19 @@ class Method(nn.Module):
         z = self.project_series(self.encoder.embed(x[: max(2, len(latent))]))
         # The trace of the random start separates the prototypes of identical series.
         latent.copy_(F.normalize(z[: len(latent)] + 1e-3 * latent))
+
+    @torch.no_grad()
+    def seed_events(self, x: Tensor) -> None:
+        """Fit the event finder, if there is one, to whole series `x`. Seed the prototypes first."""
+        if self.events is not None:
+            values, found = x[..., : self.channels], self._aligned(x)
+            missed = found.distance.square().mean() / found.reduced[0].numel()
+            explained = (_variance(found.reduced) - missed) / _variance(values)
+            self.events.fit(values, explained=float(explained))
+
+    def _aligned(self, x: Tensor) -> Segmentation:
+        bank = self.bank.time
+        return segment(self._shapes(x), bank, steps=bank.shape[1], rule=self.rule, check=False)
 
     def _shapes(self, x: Tensor) -> Tensor:
         values = x[..., : self.channels]
@@ -166,6 +184,10 @@ class Method(nn.Module):
             encoder=encoder,
             project_step=self.project_step,
         )
+
+
+def _variance(x: Tensor) -> Tensor:
+    return (x - x.nanmean(dim=1, keepdim=True)).square().nanmean()
 
 
 def _from_global_stream(device: torch.device) -> torch.Generator:

@@ -27,7 +27,7 @@ from prosar_models.method import Method
 from prosar_models.training.sampling import CPU, global_stream
 from prosar_models.training.state import Record, Tensors
 from prosar_models.views import SemanticView, ViewFunction
-from prosar_proto import PrototypeBank
+from prosar_proto import EventFinder, PrototypeBank
 
 _WEIGHTS_OF = {"augment": "method.view.", "losses": "method.losses."}
 
@@ -129,6 +129,7 @@ def _method(config: Config, resolved: ResolvedConfig, own: OwnParts) -> Method:
         project=bool(config.loss.projection),
         centre=resolved.kind == "stream",
         rule=config.segments,
+        events=EventFinder(resolved.event_span, resolved.channels) if resolved.event_span else None,
         anchors=resolved.anchors,
         refine_every=config.prototypes.refine_every,
     )

@@ -4,6 +4,7 @@ from prosar_proto.bank import PrototypeBank
 from prosar_proto.clustering import finch
 from prosar_proto.config import BankConfig
 from prosar_proto.decoder import Decoder
+from prosar_proto.events import EventFinder
 from prosar_proto.short import (
     ShortBank,
     ShortPrototypes,
@@ -16,6 +17,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BankConfig",
     "Decoder",
+    "EventFinder",
     "PrototypeBank",
     "ShortBank",
     "ShortPrototypes",

@@ -17,6 +17,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "patterns.features": 0,
         "prototypes.time": 32,
         "prototypes.refine_every": 1,
+        "prototypes.events": False,
         "bank.latent_momentum": 0.99,
         "view.warp": 0.0,
         "view.gain": 0.0,

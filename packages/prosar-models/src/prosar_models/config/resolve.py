@@ -18,6 +18,7 @@ STREAM_WINDOW = 201
 _FEW_SERIES = 8
 _MIN_STREAM_STEPS = 64
 _CALENDAR_STEP = np.timedelta64(23, "h")  # a day, even when the clocks go forward
+_EVENT_STEPS = 160  # in shorter series, the prototypes of whole ones resolve an event well enough
 _TOKENS = {"stream": 26, "collection": 40}
 _STREAM_BATCH = 64
 _BATCH_TOKENS = 1280
@@ -46,6 +47,7 @@ class ResolvedConfig:
     latent_prototypes: int
     time_prototypes: int
     prototype_length: int
+    event_span: int
     predict_weight: float
     horizon: int
     convolution_positions: tuple[int, ...]
@@ -121,6 +123,7 @@ def resolve(
         latent_prototypes=min(config.prototypes.latent or usual.latent_prototypes, instances),
         time_prototypes=config.prototypes.time or count,
         prototype_length=min(config.prototypes.length or length, window),
+        event_span=time if config.prototypes.events and not stream and time >= _EVENT_STEPS else 0,
         predict_weight=predict,
         horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
         convolution_positions=reading_positions(time) if convolutions else (),

@@ -52,6 +52,7 @@ class PrototypeConfig:
     time: Size | None = None
     length: Size | None = None
     refine_every: Annotated[int, Field(ge=0)] = 2
+    events: bool = True
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)

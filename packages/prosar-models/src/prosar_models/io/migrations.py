@@ -35,6 +35,7 @@ def _from_2(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
 
     resolved = record["resolved"] = record.pop("plan")
     resolved["convolution_positions"] = resolved.pop("pattern_positions")
+    resolved["event_span"], record["settings"]["prototypes.events"] = 0, False
     unlimited = torch.full_like(groups["scaling"]["mean"], torch.inf)
     groups["scaling"] |= {"lower": -unlimited, "upper": unlimited}
     groups["final"] = groups.pop("served")

@@ -12,6 +12,7 @@ from prosar_models.io.inputs import Array, checked_lengths
 from prosar_models.io.scaling import Scaling
 
 _RESIDENT_VALUES = 1 << 28
+_WHOLE_SERIES, _WHOLE_VALUES = (8, 64), 1 << 20
 CPU = torch.device("cpu")
 
 
@@ -72,6 +73,14 @@ class Sampler:
             series = torch.from_numpy(self.usable)[order[torch.arange(size) % len(order)]]
             start = lots % self.starts[series]
         return self.cut(series[part], start[part], self.resolved.window + lookahead)
+
+    def whole(self, generator: torch.Generator) -> Tensor:
+        """Return a few dozen random series, uncropped; fewer if they are very large."""
+        fewest, most = _WHOLE_SERIES
+        count = min(most, max(fewest, _WHOLE_VALUES // self.array[0].size))
+        order = torch.randperm(len(self.usable), generator=generator)[:count]
+        series = torch.from_numpy(self.usable)[order]
+        return self.cut(series, torch.zeros_like(series), int(self.lengths.max()))
 
     def cut(self, series: Tensor, start: Tensor, length: int) -> Tensor:
         """Return `length` steps of each of `series` from its `start`; both are on the CPU."""

@@ -127,6 +127,8 @@ class Trainer:
         """Do all that training does except its steps, which makes "initial" a fair control."""
         size = max(SAMPLE_SIZE, self.resolved.latent_prototypes)
         self.method.seed_prototypes(self.data.draw(size, seeded(CPU, self.record.seed, _SEEDS)))
+        if self.method.events is not None:
+            self.method.seed_events(self.data.whole(seeded(CPU, self.record.seed, _SEEDS)))
         self.calibration.start()
         self.calibration.rescale(neighbours=self.config.patterns.neighbours)
         # Sums on a GPU vary in their last digits, so all ranks take the first one's start.
