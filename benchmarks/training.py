@@ -73,19 +73,20 @@ def view_shares(device: str, quick: bool) -> Iterator[Row]:
 def paper_step(device: str, quick: bool) -> Iterator[Row]:
     # Dropout is off because the two would lay the same random numbers out differently.
     settings = {
+        "encoder.kind": "cost",
         "encoder.dropout": 0,
         "train.precision": "float32",
         "train.batch_size": 4 if quick else 32,
     }
     x, parameters = walks(1, 8640, 7), {"preset": "paper", "settings": settings}
     ours = trainer_for(x, device, **parameters)
-    with patch.object(model, "CoSTEncoder", partial(PlainEncoder, trend=True)):
+    with patch.dict(model.ENCODERS, cost=partial(PlainEncoder, trend=True)):
         plain = trainer_for(x, device, **parameters)
     losses = [trainer.take_step().total.item() for trainer in (ours, plain)]
     np.testing.assert_allclose(*losses, rtol=1e-2)
     timings = [measure(lambda t=t: t.take_step().total.item(), budget=3) for t in (ours, plain)]
     case = f"{ours.batch_size} windows of 201 and their views, float32"
-    yield Row("step of the paper's forecasting encoder", case, *timings, "torch.nn")
+    yield Row("step of CoST's encoder", case, *timings, "torch.nn")
 
 
 def causal_encoding(quick: bool) -> Row:

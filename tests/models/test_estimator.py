@@ -14,7 +14,7 @@ from prosar_models import ABLATIONS, ProSAR
 from prosar_models.training import sampling
 
 NARROW = {"encoder.width": 8, "encoder.features": 8}
-ENCODERS = ["compact", "ts2vec", "cost"]
+ENCODERS = ["compact", "ts2vec", "cost", "autotcl"]
 
 
 def quick(kind="compact", steps=2, **settings):

@@ -8,7 +8,7 @@ from prosar_models import ProSAR, export_onnx
 onnxruntime = pytest.importorskip("onnxruntime")
 
 
-@pytest.mark.parametrize("kind", ["compact", "cost"])
+@pytest.mark.parametrize("kind", ["compact", "autotcl"])
 def test_onnx_agrees_with_transform_for_any_batch_and_length(kind, stream, tmp_path):
     settings = {"encoder.kind": kind, "encoder.width": 8, "encoder.features": 8}
     model = ProSAR(2, device="cpu", settings=settings).fit(stream * 50 + 300, names=["a", "b"])

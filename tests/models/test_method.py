@@ -125,6 +125,21 @@ def test_lines_23_to_26_move_the_time_prototypes_towards_their_raw_segments(step
     assert (expected - step.before.bank.time).abs().max() > 1e-3
 
 
+@pytest.mark.parametrize(("preset", "spread"), [("default", 0), ("paper", 0.5)])
+def test_the_paper_preset_shifts_the_covariates_of_a_view(preset, spread):
+    shifts = []
+
+    def watch(batch):
+        shifts.append((batch.view - batch.x)[..., 1:])
+        return batch.z.square().mean()
+
+    settings = {"encoder.width": 4, "encoder.features": 8}
+    model = ProSAR(1, device="cpu", preset=preset, settings=settings, covariates=9, losses=[watch])
+    model.fit(bumps().repeat(10, axis=2))
+    assert shifts[0].std(dim=1).max() < 1e-5
+    assert shifts[0].std().item() == pytest.approx(spread, rel=0.2)
+
+
 @pytest.mark.parametrize("name", ["intra", "inter", "steps", "restore", "predict"])
 def test_each_weight_of_the_default_preset_changes_what_is_learned(name, stream):
     small = {"encoder.width": 4, "data.window": 40, "train.batch_size": 8}

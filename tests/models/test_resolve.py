@@ -17,9 +17,19 @@ def test_the_batch_shrinks_with_very_many_channels_unless_it_is_set(channels, as
     assert made.batch_size == size
 
 
-@pytest.mark.parametrize(("series", "steps"), [(20, 50), (64, 100), (5000, 200)])
-def test_the_paper_preset_takes_fifty_epochs_up_to_a_limit(series, steps):
-    made = resolve(check_settings("paper"), "collection", series=series, time=30, channels=1)
+@pytest.mark.parametrize(
+    ("kind", "series", "time", "settings", "steps"),
+    [
+        ("collection", 20, 30, {}, 50),
+        ("collection", 64, 1200, {}, 100),
+        ("collection", 64, 6000, {}, 200),
+        ("collection", 3200, 30, {}, 600),
+        ("collection", 3200, 30, {"train.step_cap": "none"}, 5000),
+        ("stream", 1, 201 * 64, {"train.epochs": 200}, 400),
+    ],
+)
+def test_an_epoch_draws_as_many_rows_as_the_data_has(kind, series, time, settings, steps):
+    made = resolve(check_settings("paper", settings), kind, series=series, time=time, channels=1)
     assert made.auto_steps == steps
 
 

@@ -39,7 +39,9 @@ class Method(nn.Module):
     view : a `SemanticView`, or any ``view(x, generator=g)`` that returns the shape of `x`
     losses : `Loss` modules, or any functions from a `Batch` to a scalar
     bank : the prototypes; `seed_prototypes` starts them from data
-    covariates : how many trailing inputs are only encoded, and never matched or augmented
+    covariates : how many trailing inputs are only encoded, and never matched or warped
+    covariate_noise : the spread of a random shift of each covariate in a view, without which a
+        calendar tells the encoder which series a view is of
     project : contrast through linear maps to the size of the latent prototypes, so that the
         encoder can keep what the contrast ignores
     centre : match without each instance's level, which in a stream would decide every match
@@ -57,6 +59,7 @@ class Method(nn.Module):
         bank: PrototypeBank,
         *,
         covariates: int = 0,
+        covariate_noise: float = 0.0,
         project: bool = True,
         centre: bool = False,
         rule: SegmentRule | None = None,
@@ -77,6 +80,7 @@ class Method(nn.Module):
         self.bank, self.view, self.events = bank, as_view(view), events
         self.losses = Losses(losses, self.encoder, self.channels)
         self.centre, self.rule, self.refine_every = centre, rule, refine_every
+        self.covariate_noise = covariate_noise
         self.anchors = anchors or self.encoder.defaults.anchors
         self.steps_done, self.mixed_precision = 0, False
 
@@ -162,7 +166,11 @@ class Method(nn.Module):
         self, batch: Tensor, lengths: Tensor, stages: Stages, generator: torch.Generator
     ) -> Batch:
         encoder, x = self.encoder, batch[:, : stages.view.shape[1]]
-        view = torch.cat([stages.view, x[..., self.channels :]], dim=2)
+        context = x[..., self.channels :]
+        if self.covariate_noise:
+            shift = torch.randn(context[:, :1].shape, generator=generator, device=x.device)
+            context = context + self.covariate_noise * shift
+        view = torch.cat([stages.view, context], dim=2)
         anchors = Anchors.draw(encoder, lengths, stages.shift, self.anchors, generator)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.mixed_precision):
             tokens = encoder.trunk(torch.cat([x, view]), lengths.repeat(2), generator)

@@ -1,7 +1,7 @@
 """Assembling a model's parts, as its configuration says or as the user gave them."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from prosar_models.config import Config, ResolvedConfig
-from prosar_models.encoders import CompactEncoder, CoSTEncoder, Encoder, TS2VecEncoder, as_encoder
+from prosar_models.encoders import ENCODERS, CompactEncoder, Encoder, as_encoder
 from prosar_models.features.convolutions import RandomConvolutions
 from prosar_models.features.scaling import FeatureScaling
 from prosar_models.losses import (
@@ -126,6 +126,7 @@ def _method(config: Config, resolved: ResolvedConfig, own: OwnParts) -> Method:
         SemanticView(config.view) if own.augment is None else _copy(own.augment),
         _losses(config, resolved) if own.losses is None else map(_copy, own.losses),
         bank,
+        covariate_noise=config.data.covariate_noise,
         project=bool(config.loss.projection),
         centre=resolved.kind == "stream",
         rule=config.segments,
@@ -151,7 +152,8 @@ def _encoder(config: Config, resolved: ResolvedConfig, own: nn.Module | None) ->
             dropout=settings.dropout,
             pooling=pooling,
         )
-    return (CoSTEncoder if resolved.encoder == "cost" else TS2VecEncoder)(
+    build: Callable[..., Encoder] = ENCODERS[resolved.encoder]
+    return build(
         inputs,
         width=settings.width,
         features=settings.features,

@@ -11,6 +11,7 @@ from prosar_models.config.schema import Config
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
+        "data.covariate_noise": 0.5,
         "encoder.kind": "paper",
         "encoder.dropout": 0.1,
         "encoder.pooling": "max",
@@ -31,6 +32,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "loss.temperature": 0.1,
         "loss.projection": 0,
         "train.steps": None,
+        "train.step_cap": 600,
         "train.batch_size": 32,
         "train.patience": 2,
     },

@@ -25,7 +25,6 @@ _BATCH_TOKENS = 1280
 _BATCH_RANGE = (32, 128)
 # With hundreds of channels the views cost more than the network, so the batch shrinks.
 _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
-_EPOCHS, _MOST_STEPS = 50, 200
 _PREDICT_WEIGHT = 10.0
 _PREDICTED_VALUES = 1024
 
@@ -38,7 +37,7 @@ class ResolvedConfig:
     channels: int
     covariates: int
     window: int
-    encoder: Literal["compact", "ts2vec", "cost", "own"]
+    encoder: Literal["compact", "ts2vec", "cost", "autotcl", "own"]
     stride: int
     batch_size: int
     auto_steps: int
@@ -88,7 +87,7 @@ def resolve(
     stream = kind == "stream"
     encoder = config.encoder.kind if own_encoder is None else "own"
     if encoder in ("paper", "swapped"):
-        encoder = "cost" if stream == (encoder == "paper") else "ts2vec"
+        encoder = "autotcl" if stream == (encoder == "paper") else "ts2vec"
     usual = (
         own_encoder if isinstance(own_encoder, Encoder) else ENCODERS.get(encoder, Encoder)
     ).defaults
@@ -104,6 +103,8 @@ def resolve(
     instances = series * (time - window + 1) if stream or time > window else series
     batch = min(config.train.batch_size or batch, instances)
     count, length = prototype_shape(instances, window, channels)
+    # An epoch draws as many rows as the data has.
+    steps = math.ceil(config.train.epochs * series * time / (window * batch))
 
     predict = config.loss.predict
     if predict is None:
@@ -117,7 +118,7 @@ def resolve(
         encoder=encoder,
         stride=stride if encoder == "compact" else 1,
         batch_size=batch,
-        auto_steps=min(_MOST_STEPS, math.ceil(_EPOCHS * instances / batch)),
+        auto_steps=min(steps, config.train.step_cap or steps),
         learning_rate=config.train.learning_rate or usual.learning_rate,
         anchors=config.loss.anchors or usual.anchors,
         latent_prototypes=min(config.prototypes.latent or usual.latent_prototypes, instances),

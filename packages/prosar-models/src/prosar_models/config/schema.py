@@ -22,13 +22,14 @@ class DataConfig:
 
     kind: Kind | Literal["auto"] = "auto"
     window: Annotated[int, Field(ge=2, le=100_000)] | None = None
+    covariate_noise: Annotated[float, Field(ge=0, le=10)] = 0.0
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
 class EncoderConfig:
-    """The network. "paper" is CoST's for streams and TS2Vec's otherwise; "swapped" the reverse."""
+    """The network. "paper" is "autotcl" for streams and "ts2vec" otherwise, or "swapped"."""
 
-    kind: Literal["compact", "ts2vec", "cost", "paper", "swapped"] = "compact"
+    kind: Literal["compact", "ts2vec", "cost", "autotcl", "paper", "swapped"] = "compact"
     width: Size = 64
     features: Size = 320
     stride: Size | None = None
@@ -74,6 +75,8 @@ class TrainConfig:
     """The optimiser and the length of training."""
 
     steps: Annotated[int, Field(ge=0, le=10_000_000)] | None = 300
+    epochs: Annotated[int, Field(ge=1, le=100_000)] = 50
+    step_cap: Annotated[int, Field(ge=1)] | None = 200
     batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
     learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4

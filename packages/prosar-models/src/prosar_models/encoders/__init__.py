@@ -2,17 +2,19 @@
 
 from prosar_models.encoders.base import Defaults, Encoder, Pooling
 from prosar_models.encoders.compact import CompactEncoder
-from prosar_models.encoders.paper import CoSTEncoder, TS2VecEncoder
+from prosar_models.encoders.paper import AutoTCLEncoder, CoSTEncoder, TS2VecEncoder
 from prosar_models.encoders.plain import as_encoder
 
 ENCODERS: dict[str, type[Encoder]] = {
     "compact": CompactEncoder,
     "ts2vec": TS2VecEncoder,
     "cost": CoSTEncoder,
+    "autotcl": AutoTCLEncoder,
 }
 
 __all__ = [
     "ENCODERS",
+    "AutoTCLEncoder",
     "CoSTEncoder",
     "CompactEncoder",
     "Defaults",

@@ -59,6 +59,10 @@ class Encoder(nn.Module):
         """Return the embeddings (series, n, features) of the tokens `index` (series, n)."""
         return take_steps(trunk, index)
 
+    def last_step(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """Return the embedding of each series' last step, (series, features)."""
+        return self.read(self.trunk(x, lengths), lengths[:, None] - 1)[:, 0]
+
     def token_counts(self, lengths: Tensor) -> Tensor:
         """Count the tokens up to the first that has seen a series' last step."""
         return (lengths + 2 * self.stride - 2) // self.stride

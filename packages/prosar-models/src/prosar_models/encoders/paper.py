@@ -1,4 +1,4 @@
-"""The paper's encoders: TS2Vec's, and CoST's without its seasonal module."""
+"""The paper's encoders: TS2Vec's, and CoST's without its seasonal module, as AutoTCL has it."""
 
 import itertools
 from typing import Any
@@ -12,6 +12,7 @@ from prosar_models.encoders.base import Defaults, Encoder, Pooling, convolve
 
 _DEPTH = 10
 _KERNELS = (1, 2, 4, 8, 16, 32, 64, 128)
+_SPECTRAL_STEPS = 512  # the spectrum of the trend kernel grows with the series
 
 
 class _Block(nn.Module):
@@ -41,7 +42,7 @@ class TS2VecEncoder(Encoder):
     """Eleven residual blocks with dilations 1 to 1024 (Yue et al., 2022). Not causal."""
 
     masks_steps = True
-    defaults = Defaults(latent_prototypes=128, anchors=16, learning_rate=5e-4)
+    defaults = Defaults(anchors=16, learning_rate=5e-4, crop=3000)
 
     def __init__(
         self,
@@ -110,9 +111,57 @@ class CoSTEncoder(TS2VecEncoder):
         return F.linear(past.flatten(2), self.trend.flatten(1), self.trend_bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        padded = F.pad(self.trunk(x, series_lengths(x)), (0, 0, len(self.share) - 1, 0))
-        return convolve(padded, (self.trend * self.share).transpose(1, 2), self.trend_bias)
+        return self.read_all(self.trunk(x, series_lengths(x)))
+
+    def read_all(self, trunk: Tensor) -> Tensor:
+        """Return the embeddings of all steps, (series, time, features)."""
+        kernel = self.trend * self.share
+        if not torch.compiler.is_exporting() and trunk.shape[1] <= _SPECTRAL_STEPS:
+            return _convolve_by_spectrum(trunk, kernel) + self.trend_bias
+        padded = F.pad(trunk, (0, 0, len(self.share) - 1, 0))
+        return convolve(padded, kernel.transpose(1, 2), self.trend_bias)
 
     def pool(self, trunk: Tensor, lengths: Tensor) -> Tensor:
         """The last step stands for the series, as it does in forecasting."""
         return self.read(trunk, lengths[:, None] - 1)[:, 0]
+
+
+class AutoTCLEncoder(Encoder):
+    """CoST's, with half of the steps masked in training, pooled over all (Zheng et al., 2024)."""
+
+    defaults = Defaults(anchors=16, learning_rate=5e-5, crop=3000)
+
+    def __init__(self, inputs: int, **sizes: Any) -> None:
+        cost = CoSTEncoder(inputs, **sizes)
+        cost.masks_steps = True
+        super().__init__(cost.features, pooling=cost.pooling)
+        self.cost = cost
+
+    def trunk(self, x: Tensor, lengths: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        return self.cost.read_all(self.cost.trunk(x, lengths, generator))
+
+    def last_step(self, x: Tensor, lengths: Tensor) -> Tensor:
+        return self.cost.pool(self.cost.trunk(x, lengths), lengths)
+
+
+def _convolve_by_spectrum(h: Tensor, kernel: Tensor) -> Tensor:
+    """Convolve (series, time, inputs) causally with (outputs, taps, inputs), oldest tap first.
+
+    At 128 taps this is seven times faster on a CPU than a convolution. The Fourier transforms are
+    products of real matrices, which beat `torch.fft` at these sizes and also run in bfloat16.
+    """
+    (series, time, inputs), (outputs, taps, _) = h.shape, kernel.shape
+    size = (time + taps) // 2 * 2  # even, and long enough that nothing wraps round
+    frequency = torch.arange(size // 2 + 1, device=h.device)[:, None]
+    turns = (frequency * torch.arange(max(time, taps), device=h.device) % size).to(kernel.dtype)
+    angle = turns * (2 * torch.pi / size)
+    waves = torch.stack([angle.cos(), angle.sin()], dim=1)  # (frequencies, 2, steps)
+
+    signal = waves[..., :time].flatten(0, 1) @ h.transpose(0, 1).flatten(1)
+    response = waves[..., :taps].flip(2).flatten(0, 1) @ kernel.transpose(0, 1).flatten(1)
+    products = signal.view(-1, 2 * series, inputs) @ response.view(-1, 2 * outputs, inputs).mT
+    (cc, cs), (sc, ss) = (p.unbind(2) for p in products.view(-1, 2, series, 2, outputs).unbind(1))
+    spectrum = torch.stack([cc - ss, cs + sc], dim=1).view(-1, series * outputs)
+    mirrored = 1 + (2 * frequency[..., None] % size > 0)  # all but the first and last count twice
+    inverse = (waves[..., :time] * mirrored / size).flatten(0, 1).T
+    return (inverse @ spectrum).view(time, series, outputs).transpose(0, 1)

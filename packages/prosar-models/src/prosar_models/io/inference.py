@@ -118,6 +118,5 @@ class Runner:
         ):
             batch = piece.flatten(0, 1)
             lengths = torch.full((len(batch),), window, device=x.device)
-            last = encoder.read(encoder.trunk(batch, lengths), lengths[:, None] - 1)
-            parts.append(last.view(len(x), piece.shape[1], -1))
+            parts.append(encoder.last_step(batch, lengths).view(len(x), piece.shape[1], -1))
         return torch.cat(parts, dim=1)

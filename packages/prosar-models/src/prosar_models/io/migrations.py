@@ -33,6 +33,7 @@ def _from_2(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
         part, rest = name.split(".", 1)
         return f"{_MOVED_IN_3.get(part, f'method.{part}')}.{rest}"
 
+    record["settings"] |= {"data.covariate_noise": 0.0, "train.epochs": 50, "train.step_cap": 200}
     resolved = record["resolved"] = record.pop("plan")
     resolved["convolution_positions"] = resolved.pop("pattern_positions")
     resolved["event_span"], record["settings"]["prototypes.events"] = 0, False
