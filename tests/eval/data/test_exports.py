@@ -21,14 +21,26 @@ LOG = pd.DataFrame({"time": HOURS, "air": AIR})
 
 @pytest.mark.parametrize(
     "ticks",
-    [STEP + 7000, STEP % 150, 3600 * STEP + 17, HOURS.as_unit("ms").asi8, np.round(STEP / 24, 3)],
+    [
+        STEP + 7000,
+        10 * STEP,
+        STEP % 150,
+        3600 * STEP + 17,
+        HOURS.as_unit("ms").asi8,
+        np.round(STEP / 24, 3),
+    ],
 )
 @pytest.mark.parametrize("order", [1, -1])
 def test_counter_or_second_clock_is_left_out(ticks, order):
-    data = read(LOG.assign(RECORD=ticks)[::order])
+    data = read(LOG.assign(n=ticks)[::order])
     assert data.columns == ("air",)
-    assert "left out 'RECORD'" in " ".join(data.notes)
-    assert_array_equal(data.select(["RECORD"]).values.ravel(), ticks)
+    assert "left out 'n'" in " ".join(data.notes)
+    assert_array_equal(data.select(["n"]).values.ravel(), ticks)
+
+
+def test_counter_too_short_to_be_told_follows_the_first_table():
+    frame = LOG.assign(n=STEP)
+    assert read([frame, frame[:9]]).columns == ("air",)
 
 
 def test_meters_ramps_and_hours_stay_channels():
@@ -67,6 +79,8 @@ def test_named_series_a_row(read_text):
     frame = pd.DataFrame(AIR.reshape(4, 50), ["H1", "H2", "H3", "H4"]).add_prefix("V")
     with pytest.raises(ValueError, match="--layout series"):
         read_text(frame.to_csv(index_label="V"))
+    with pytest.raises(ValueError, match="--layout series"):
+        read(pd.DataFrame(AIR.reshape(2, 100)).add_prefix("V"))
     frame.iloc[::2, 40:] = np.nan
     data = read_text(frame.to_csv(index_label="V"))
     assert (data.ids, list(data.lengths)) == (tuple(frame.index), [40, 50, 40, 50])

@@ -222,6 +222,7 @@ DAYS = pd.date_range("2024-02-11", periods=30)
         *((name, MONTHS.strftime("%Y%m"), MONTHS) for name in ("time", "month", "Monat")),
         *((name, MONTHS.strftime("%Y.%m"), MONTHS) for name in ("date", "Period")),
         ("month", MONTHS.strftime("%Y.%m").astype(float), MONTHS),
+        ("month", [f"{month.year}.{month.month}" for month in MONTHS], MONTHS),
         ("TIME_PERIOD", MONTHS.strftime("%YM%m"), MONTHS),
         *(("week", WEEKS.strftime(form), WEEKS) for form in ("%G-W%V", "%GW%V", "%G%V")),
         ("q", QUARTERS.to_period("Q").strftime("Q%q %Y"), QUARTERS),
@@ -233,6 +234,21 @@ def test_periods_and_serial_numbers_in_either_order(read_text, name, cells, date
     data = read_text(table(cells, name)[::order].to_csv(index=False))
     assert (list(data.times[0]), data.columns) == (list(dates), ("x",))
     assert_array_equal(data.values.ravel(), np.arange(len(dates)) + 0.5)
+
+
+@pytest.mark.parametrize(
+    ("columns", "dates"),
+    [
+        ({"Year": WEEKS.strftime("%G"), "Week": WEEKS.strftime("%V")}, WEEKS),
+        ({"year": QUARTERS.year, "quarter": QUARTERS.quarter}, QUARTERS),
+        ({"year": MONTHS.year, "month": MONTHS.strftime("%B")}, MONTHS),
+        ({"created_at": DAYS.as_unit("s").asi8}, DAYS),
+        ({"year": [1990, 1995, 2000]}, [1990, 1995, 2000]),
+    ],
+)
+def test_other_time_columns_newest_first(read_text, columns, dates):
+    data = read_text(pd.DataFrame(columns).assign(x=1.5)[::-1].to_csv(index=False))
+    assert (list(data.times[0]), data.columns) == (list(dates), ("x",))
 
 
 @pytest.mark.parametrize("start", [0, 2000, 40_000, 200_001])

@@ -20,14 +20,27 @@ def plausible_limits(values: Floats) -> Limits:
     A few distinct values are absurd, however often they occur, if a wide empty gap parts them from
     all the others. For the codes that loggers write, such as -9999, a narrow gap is enough.
     """
-    x = values[None] if values.ndim == 2 else values
-    if x.shape[0] * x.shape[1] > 2**13:  # the extremes of 512 stretches, and a sample
-        parts = [part for part in np.array_split(x, 512, int(x.shape[1] > len(x))) if part.size]
-        ends = [end.reduce(part, axis=(0, 1)) for part in parts for end in (np.fmin, np.fmax)]
-        series, steps = np.random.default_rng(0).integers(x.shape[:2], size=(2048, 2)).T
-        x = np.vstack([*ends, x[series, steps]])[None]
-    levels = [np.unique(c[np.isfinite(c)]).astype(float) for c in np.moveaxis(x, 2, 0)]
+    levels = [np.unique(c[np.isfinite(c)]).astype(float) for c in digest(values).T]
     return np.array([-_upper(-u[::-1]) for u in levels]), np.array([_upper(u) for u in levels])
+
+
+def digest(values: Floats) -> Floats:
+    """The extremes of 256 stretches of `values` and a sample, or all if few: (rows, channels)."""
+    x = values[None] if values.ndim == 2 else values
+    if x.shape[0] * x.shape[1] <= 2**13:
+        return x.reshape(-1, x.shape[2])
+    series, steps = np.random.default_rng(0).integers(x.shape[:2], size=(2048, 2)).T
+    rows = [x[series, steps]]
+    for part in filter(np.size, np.array_split(x, 256, int(x.shape[1] > len(x)))):
+        channels = np.ascontiguousarray(np.moveaxis(part, 2, 0)).reshape(x.shape[2], -1)
+        rows += [np.fmin.reduce(channels, axis=1), np.fmax.reduce(channels, axis=1)]
+    return np.vstack(rows)
+
+
+def logger_codes(values: Floats) -> NDArray[np.bool_]:
+    """Which of `values` have the size of a usual code for a failed sensor."""
+    size = np.minimum(np.abs(values), 2 * _HUGE).astype(np.float32)
+    return np.isin(size, _CODES) | (size > _HUGE)
 
 
 def _upper(levels: Floats) -> float:
@@ -39,11 +52,12 @@ def _upper(levels: Floats) -> float:
     rich = count > _FEWEST_USUAL
     with np.errstate(over="ignore"):
         reach = half + _GAP * (half - levels[count // 4]) if rich else _HUGE + 1e6 * np.abs(half)
-        coded = np.isin(np.abs(above).astype(np.float32), _CODES) | (above > _HUGE)
-    coded = np.logical_and.accumulate(coded[::-1])[::-1]
+    coded = np.logical_and.accumulate(logger_codes(above)[::-1])[::-1]
     few = np.arange(len(above), 0, -1) <= min(_MOST_ODD, count // 4)
     far = (above > reach[:-1]) & (few | coded)
-    cuts = np.flatnonzero(far | (coded & (above < _HUGE) & (above - below > np.abs(above) / 2)))
+    cuts = np.flatnonzero(
+        far | (coded & (np.abs(above) < _HUGE) & (above - below > np.abs(above) / 2))
+    )
     return float(min(reach[cuts[0]], half[cuts[0] :][:2].mean()) if len(cuts) else reach[-1])
 
 

@@ -226,6 +226,12 @@ def find_columns(names: Sequence[str], columns: Sequence[str]) -> list[int]:
     return [position for position in found if position is not None]
 
 
+def unshared(a: Dataset, b: Dataset) -> list[str]:
+    """The channels of either for which the other has no column, in any role."""
+    ours, theirs = set(a.columns or ()), set(b.columns or ())
+    return sorted((ours - theirs - set(b.spare)) | (theirs - ours - set(a.spare)))
+
+
 def _indicators(name: str, text: NDArray[Any]) -> dict[str, Floats]:
     values = sorted(set(pd.unique(text.ravel())) - {""})
     if len(values) > _MOST_CATEGORIES:

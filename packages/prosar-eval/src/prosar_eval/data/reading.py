@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from prosar_eval.data.absurd import outside, plausible_limits
+from prosar_eval.data.absurd import digest, outside, plausible_limits
 from prosar_eval.data.arff import read_arff
 from prosar_eval.data.arrays import blocks, padded, read_array, read_npy, read_npz, writable_floats
-from prosar_eval.data.dataset import Dataset
+from prosar_eval.data.dataset import Dataset, unshared
 from prosar_eval.data.limits import MAX_TABLE_BYTES, USE_NPY, check_size
 from prosar_eval.data.messages import counted, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions, parse_options
@@ -142,7 +142,7 @@ def _joined(parts: Sequence[Dataset]) -> Dataset:
     """One series from each table, with channels matched by name."""
     first = parts[0]
     for number, part in enumerate(parts):
-        if len(part) > 1 or set(part.columns or ()) != set(first.columns or ()):
+        if len(part) > 1 or unshared(first, part):
             raise ValueError(f"table {number} must hold one series, with the channels of the first")
         if None not in (part.frequency, first.frequency) and part.frequency != first.frequency:
             raise ValueError(
@@ -173,9 +173,7 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
         for block in blocks(values):
             values[block][np.isin(values[block], codes)] = np.nan
     observed = np.zeros(len(values), dtype=np.int64)
-    limits, absurd = plausible_limits(values), []
     for block in blocks(values):
-        absurd.append(values[block][outside(values[block], limits)])
         finite = np.isfinite(values[block])
         if not finite.all() and np.isinf(values[block]).any():
             series = block[0].start + int(np.isinf(values[block]).any(axis=(1, 2)).argmax())
@@ -190,9 +188,11 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
         raise ValueError(f"series {name} has no values at all; remove it")
     dataset = replace(dataset, values=values)
     notes, lengths = list(dataset.notes), dataset.lengths
-    if len(odd := np.concatenate(absurd)):
+    limits = plausible_limits(sample := digest(values))
+    if len(odd := sample[outside(sample, limits)]):
+        count = sum(int(outside(values[block], limits).sum()) for block in blocks(values))
         notes.append(
-            f"{counted(len(odd), 'absurd reading')}, such as {odd[0]:g}: taken as missing, except "
+            f"{counted(count, 'absurd reading')}, such as {odd[0]:g}: taken as missing, except "
             f"that anomalies are scored on them; {option('missing')} removes a code altogether"
         )
     if lengths.min() < lengths.max():

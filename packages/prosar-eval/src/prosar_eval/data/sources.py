@@ -8,7 +8,7 @@ from typing import Any
 
 import platformdirs
 
-from prosar_eval.data.dataset import Dataset
+from prosar_eval.data.dataset import Dataset, unshared
 from prosar_eval.data.demo import make_demo
 from prosar_eval.data.download import Progress, download, store
 from prosar_eval.data.electricity import ZIP_NAMES
@@ -144,11 +144,11 @@ def _load_path(path: Path, options: dict[str, Any]) -> Source:
             f"{path} holds no pair of <Name>_TRAIN.* and <Name>_TEST.* files; name a file instead"
         )
     train, test = (read(file, **options) for file in files)
-    if train.columns and test.columns and set(train.columns) != set(test.columns):
-        odd = sorted(set(train.columns) ^ set(test.columns))
-        raise ValueError(f"{path}: only one of the TRAIN and TEST files has {listed(odd)}")
+    if train.columns and test.columns:
+        if odd := unshared(train, test):
+            raise ValueError(f"{path}: only one of the TRAIN and TEST files has {listed(odd)}")
+        test = test.select(train.columns)
     if train.values.shape[2] != test.values.shape[2]:
         counts = f"{train.values.shape[2]} and {test.values.shape[2]}"
         raise ValueError(f"{path}: the TRAIN and TEST files have {counts} channels")
-    test = test.select(train.columns) if train.columns and test.columns else test
     return Source(files[0].stem[: -len("_TRAIN")], train, test)

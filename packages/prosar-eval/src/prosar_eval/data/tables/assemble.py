@@ -23,7 +23,7 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     if rows_are_series(table, roles, file_name):
         return read_series_rows(table, roles, file_name)
     series, ids = series_codes(table, roles.id)
-    if roles.label and roles.time and is_quantity(table, roles.label, series):
+    if roles.label and is_quantity(table, roles.label, series):
         roles = replace(roles, label=None)
     stamps = parse_stamps(table, roles.time, series) if roles.time else None
     channels = channel_columns(table, roles, series, stamps)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -24,7 +25,8 @@ _SAMPLED_CELLS = 20_000
 def tidy_text(text: pa.Array) -> pa.Array:
     """Cells without the spaces and quotes around them; null where nothing is left."""
     text = pc.utf8_trim(text, ' \t"\u00a0')
-    return pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
+    empty = pc.equal(pc.binary_length(text), 0)
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
 def column_names(names: Sequence[str], *, named: bool) -> list[str]:
@@ -96,11 +98,9 @@ class Table:
 
     def is_sound(self, name: str) -> bool:
         """Whether `numbers` would accept a column."""
-        try:
-            self.numbers(name)
-        except ValueError:
-            return False
-        return True
+        with suppress(ValueError):
+            return self.numbers(name) is not None
+        return False
 
     def is_discrete(self, name: str) -> bool:
         """Whether a column is text or whole numbers, as ids and labels are."""
@@ -139,10 +139,9 @@ class Table:
             return _Parsed(column.to_numpy(dtype=float, na_value=np.nan, copy=True), clean)
         text = pa.array(column)
         if self._decimal == ".":
-            try:
+            with suppress(pa.ArrowInvalid):
+                text[:100].cast(pa.float64())  # failing on every cell of a long column is slow
                 return _Parsed(np.array(text.cast(pa.float64())), clean)
-            except pa.ArrowInvalid:
-                pass
         return self._convert_untidy(name, text)
 
     def _convert_untidy(self, name: str, text: pa.Array) -> _Parsed | None:

@@ -66,7 +66,9 @@ def series_codes(table: Table, columns: list[str]) -> tuple[Integers, tuple[str,
     """The series of each row, (rows,), and the ids in natural order: "s2" before "s10"."""
     if not columns:
         return np.zeros(len(table.frame), dtype=np.int64), None
-    keys = pd.DataFrame({name: canonical_labels(table[name]) for name in columns})
+    keys = pd.DataFrame(
+        {name: canonical_labels(table[name], object) for name in columns}, dtype=object
+    )
     for name in columns:
         if len(blank := np.flatnonzero(keys[name] == "")):
             raise ValueError(
@@ -74,7 +76,7 @@ def series_codes(table: Table, columns: list[str]) -> tuple[Integers, tuple[str,
                 f"fill it in, or name another column or 'none' with {option('id')}"
             )
     codes = keys.groupby(columns, sort=False).ngroup().to_numpy()
-    ids = ["/".join(key) for key in keys.drop_duplicates().to_numpy()]
+    ids = ["/".join(key) for key in keys.to_numpy()[np.unique(codes, return_index=True)[1]]]
     order = sorted(range(len(ids)), key=lambda code: _natural(ids[code]))
     return np.argsort(order)[codes], tuple(ids[code] for code in order)
 
@@ -167,6 +169,9 @@ def _time_columns(table: Table, free: list[str], dates: list[str]) -> list[str]:
         return [plain[part] for part in spelling.DATE_PARTS[:count]]
     named = [name for name in named if table[name].notna().any()]
     named = named or clocks or [name for name in free[:8] if _holds_periods(table, name)]
+    parts = [plain[key] for key in ("week", "quarter") if key in plain]
+    if set(named) <= {plain.get("year")} and "year" in plain and parts:
+        return [plain["year"], parts[0]]
     return sorted(named, key=lambda name: -table[name].nunique())[:1]
 
 
@@ -176,10 +181,13 @@ def _holds_periods(table: Table, name: str) -> bool:
     if not table.is_sound(name):
         cells = table.sample(name) if table.is_text(name) and words <= spelling.PERIOD_NAMES else []
         return bool(cells) and all(re.search(r"(19|20)\d\d", cell) for cell in cells)
-    values = table.numbers(name)
+    values = table.numbers(name)[:: len(table.frame) // 2000 + 1]
     form = "number" if np.isnan(values).any() else number_form(name, values)
-    if words and words <= spelling.PERIOD_NAMES | {"ts", "epoch", "unix"}:
-        return form != "number"
+    if words and words <= spelling.PERIOD_NAMES:
+        years = table[name].is_unique and ((values > 1800) & (values < 2100)).all()
+        return bool(years or form != "number")
+    if words & {"ts", "epoch", "unix", "at", "time", "date", "timestamp"} and form != "number":
+        return abs(np.sign(np.diff(values)).sum()) == len(values) - 1 or "%" in form
     return "%" in form and len(np.unique(values)) > 12
 
 

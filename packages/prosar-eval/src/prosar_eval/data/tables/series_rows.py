@@ -33,7 +33,8 @@ def rows_are_series(table: Table, roles: Roles, file_name: str) -> bool:
             return True
         marked = roles.label and spelling.plain_name(roles.label) not in spelling.ANOMALY_NAMES
         marked = not roles.id and (marked or any(map(spelling.is_id_name, roles.aside)))
-        in_doubt = bool(steps and (marked or names))
+        flat = not roles.id and len(steps) > max(4 * len(table.frame), 50)
+        in_doubt = bool(steps and (marked or names or flat))
     elif roles.id:
         return False
     else:
@@ -108,17 +109,14 @@ def _steps(table: Table) -> list[str]:
 
 
 def _name_column(table: Table) -> list[str]:
-    """The first column, if it is text that names each row."""
-    first = table.names[0]
-    text = (
-        table.named
-        and not table.is_numeric(first)
-        and spelling.plain_name(first) not in spelling.LABEL_NAMES
-    )
-    return [first] if text and table[first].is_unique else []
+    """The first or last column, if it is text that names each row."""
+    edges = (table.names[0], table.names[-1]) if table.named else ()
+    edges = tuple(name for name in edges if spelling.plain_name(name) not in spelling.LABEL_NAMES)
+    return [name for name in edges if not table.is_numeric(name) and table[name].is_unique][:1]
 
 
 def _ragged(table: Table, steps: list[str]) -> bool:
-    """Whether rows have no holes and some end early, as series of several lengths do."""
-    change = np.diff(table.frame[steps].notna().to_numpy(dtype=np.int8))
-    return bool((change <= 0).all() and (change < 0).any(axis=1).mean() > 0.2)
+    """Whether cells are empty mostly at the ends of rows, as in series of several lengths."""
+    empty = table.frame[steps].isna().to_numpy()
+    ends = np.logical_and.accumulate(empty[:, ::-1], axis=1).sum(axis=1)
+    return bool(ends.sum() > 0.9 * empty.sum() and (ends > ends.min()).mean() > 0.2)

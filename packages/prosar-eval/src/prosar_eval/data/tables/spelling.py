@@ -1,6 +1,7 @@
 """What numbers, dates, missing values and well-known column names look like."""
 
 import re
+from functools import lru_cache
 
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "nil", "missing", "\\n"}
@@ -51,7 +52,7 @@ TIME_NAMES = frozenset(
 COUNTER_NAMES = frozenset(
     {"t", "ts", "step", "index", "idx", "sample", "frame", "cycle", "epoch", "tick", "row", "no"}
     | {"seconds", "sec", "ms", "elapsed", "year", "month", "week", "day", "hour", "minute"}
-    | {"unnamed", "unnamed_0"}
+    | {"record", "recno", "scan", "seq", "unnamed", "unnamed_0"}
 )
 PERIOD_NAMES = frozenset({"day", "week", "month", "quarter", "year", "period"})
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
@@ -71,6 +72,7 @@ LABEL_NAMES = (
 )
 
 
+@lru_cache(2**15)
 def plain_name(name: str) -> str:
     """A column name without case, punctuation or units: "Series ID" gives "series_id"."""
     bare = "no" if name == "#" else re.sub(r"\(.*?\)|\[.*?\]", "", name)

@@ -11,9 +11,10 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from prosar_eval.data.dataset import Floats, Integers
+from prosar_eval.data.labels import canonical_labels
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.tables import spelling
-from prosar_eval.data.tables.cells import Table
+from prosar_eval.data.tables.cells import TEXT, Table
 
 DAY_SECONDS = 86_400
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
@@ -61,6 +62,13 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
         return pd.DatetimeIndex(column)
     if column.dtype.kind == "m":
         return pd.Index(_clock_seconds(column))
+    if (
+        not pattern
+        and table.is_text(name)
+        and {"1", "9", "10"}
+        <= {re.sub(r"^(19|20)\d\d\.", "", cell) for cell in column[:24].dropna() if "." in cell}
+    ):  # 2019.1 and 2019.10 are one number but two months
+        pattern = "%Y.%m"
     if pattern and "%" in pattern:
         return _to_dates(table, column.astype("string"), pattern)
     if table.is_numeric(name):
@@ -68,9 +76,13 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
     if all(spelling.CLOCK.fullmatch(cell) for cell in table.sample(name)):
         table.note(f"column {quoted(name)} has no dates: its times are read as seconds")
         return pd.Index(_past_midnight(table, _clock_seconds(column), series))
+    return _from_text(table, name, column)
+
+
+def _from_text(table: Table, name: str, column: pd.Series) -> pd.DatetimeIndex:
     text = _year_first(table, name, column)
     for spelled, plain, form in _PERIODS:
-        if re.fullmatch(spelled, table.sample(name, 1)[0]):
+        if text[:5].str.fullmatch(spelled).any():
             return _to_dates(
                 table, text.str.replace(re.compile(spelled + "$"), plain, regex=True), form
             )
@@ -85,6 +97,15 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
 def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
     if len(names) > len(spelling.DATE_PARTS):
         raise ValueError(f"{option('time')} takes at most the six columns from year to second")
+    part = spelling.plain_name(names[1])
+    if len(names) == 2 and (
+        part in ("week", "quarter") or (part == "month" and not table.is_numeric(names[1]))
+    ):
+        year, period = (pd.Series(canonical_labels(table[name]), dtype=TEXT) for name in names)
+        period = period.str.lstrip("QW") if part != "month" else period.str[:3]
+        return _from_text(
+            table, names[0], year + "-" + {"week": "W", "quarter": "Q", "month": ""}[part] + period
+        )
     if all(map(table.is_numeric, names)) and not np.nanmax(table.numbers(names[0])) > 9999:
         parts = dict(zip(spelling.DATE_PARTS, map(table.numbers, names), strict=False))
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame({"day": 1, **parts}), errors="coerce"))
