@@ -5,6 +5,7 @@ import io
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ import pytest
 
 import prosar_cli
 from prosar_cli.app import main
+from prosar_cli.commands.options import Reading, Task, TrainingOptions
+from prosar_cli.commands.workspace import Workspace
+from prosar_cli.output.files import write_json
 from prosar_cli.runs import Run, configuration
 from prosar_cli.sweeps import find_sweep
 from prosar_models import ProSAR
@@ -154,3 +158,22 @@ def test_the_files_of_the_first_release_still_open(prosar, ok, own_runs, tmp_pat
     ok("eval", "ramps.csv", "--run", "runs/ramps", "--methods", "probe")
     shutil.copy("runs/gestures/model.safetensors", "runs/ramps")
     assert prosar("embed", "runs/ramps", "ramps.csv", "--out", "e.csv").refused("not this run's")
+
+
+def test_a_fitted_task_is_kept_until_its_inputs_or_the_weights_change(ok, own_runs):
+    fits = []
+
+    def fitted(*inputs):
+        def fit():
+            fits.append(inputs)
+            return SimpleNamespace(save=lambda path: write_json(path, len(fits)))
+
+        workspace = Workspace(Task(["runs/plant", "plant.csv"], TrainingOptions(), Reading()))
+        workspace.fitted("task", fit, lambda path, _: path.read_text(), workspace.read(), *inputs)
+        return len(fits)
+
+    assert [fitted(0.1), fitted(0.1), fitted(0.2), fitted(0.2)] == [1, 1, 2, 2]
+    assert Run.open("runs/plant").kept("task").read_text() == "2\n"
+    ok("pretrain", "plant.csv", *QUICK, "--overwrite")
+    assert Run.open("runs/plant").kept("task") is None
+    assert fitted(0.2) == 3

@@ -29,12 +29,13 @@ def training_progress(*, verbose: bool) -> Iterator[Callable[[Progress], None]]:
     screen, logged = console(), 0
     columns = rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn(), "left"
     bar = rich.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
+    task = bar.add_task("", total=None)
 
     def update(progress: Progress) -> None:
         nonlocal logged
-        if not bar.tasks:  # a resumed run's earlier steps must not count towards its speed
-            bar.add_task("", total=progress.steps, completed=progress.step)
-        bar.update(bar.task_ids[0], completed=progress.step)
+        if bar.tasks[0].total is None:  # a resumed run's earlier steps must not count as speed
+            bar.reset(task, total=progress.steps, completed=progress.step)
+        bar.update(task, completed=progress.step)
         if verbose and (share := progress.step * _LOG_LINES // progress.steps) > logged:
             logged = share
             screen.out(plain(f"step {progress.step}/{progress.steps}; {health(progress)}"))

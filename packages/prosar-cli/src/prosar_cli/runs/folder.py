@@ -189,7 +189,7 @@ def _any_case(folder: Path) -> Path:
 def default_folder(data: str) -> Path:
     """`runs/<name>`, for a dataset's name, a file or a folder."""
     path = Path(data).expanduser().absolute()
-    name = path.resolve().name if path.is_dir() else path.stem
+    name = path.resolve().name if path.is_dir() else path.stem.removesuffix(".csv")
     return _any_case(RUNS / (f"{name}-run" if name.lower() in _NOT_RUNS else name))
 
 
