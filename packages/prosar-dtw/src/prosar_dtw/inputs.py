@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Series = ArrayLike | Tensor | Sequence[ArrayLike] | Sequence[Tensor]
 
 _EXPECTED = "(series, time, channels), or a list of (time, channels) arrays"
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_DTYPE = attrgetter("dtype")
 
 
 def device_of(x: object) -> torch.device | None:
@@ -72,14 +74,20 @@ def _check_members(shapes: Sequence[tuple[int, ...]], name: str) -> None:
 
 
 def _pad(series: Sequence[Any], name: str) -> NDArray[Any]:
-    members = [_numbers(member, name) for member in series]
-    _check_members([member.shape for member in members], name)
-    steps = np.concatenate(members)
-    lengths = np.fromiter(map(len, members), np.intp)
-    filled = np.arange(lengths.max()) < lengths[:, None]
-    padded = np.full((*filled.shape, steps.shape[1]), np.nan, steps.dtype)
-    padded[filled.repeat(steps.shape[1]).reshape(padded.shape)] = steps.ravel()
-    return padded
+    """For many short series this costs more than their DTW, so no Python runs for each one."""
+    plain = set(map(type, series)) == {np.ndarray} and set(map(_DTYPE, series)) <= set(_FLOATS)
+    members = series if plain else [_numbers(member, name) for member in series]
+    try:
+        steps = np.concatenate([*members, np.full_like(members[0][:1], np.nan)])
+        lengths = np.fromiter(map(len, members), np.intp, len(members))
+        fits = steps.ndim == 2 and steps.size and lengths.all()
+    except (ValueError, IndexError):
+        fits = False
+    if not fits:
+        _check_members([member.shape for member in members], name)
+    ends = lengths.cumsum()
+    rows = (ends - lengths)[:, None] + np.arange(lengths.max())
+    return steps.take(np.where(rows < ends[:, None], rows, len(steps) - 1), axis=0, mode="clip")
 
 
 def to_array(x: Any, name: str) -> NDArray[Any]:
