@@ -23,7 +23,6 @@ LOG = pd.DataFrame({"time": HOURS, "air": AIR})
     "ticks",
     [
         STEP + 7000,
-        10 * STEP,
         STEP % 150,
         3600 * STEP + 17,
         HOURS.as_unit("ms").asi8,

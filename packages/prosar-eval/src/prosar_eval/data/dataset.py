@@ -142,8 +142,8 @@ class Dataset:
             column, _, value = name.rpartition("=")
             if column in every:
                 every[name] = _indicator(every[column], value)
-        keys, chosen = list(every), {}
-        for name, position in zip(names, find_columns(names, keys), strict=True):
+        chosen: dict[str, Floats] = {}
+        for name, position in zip(names, find_columns(names, keys := list(every)), strict=True):
             cells = every[keys[position]]
             chosen |= _indicators(name, cells) if cells.dtype == object else {name: cells}
         spare = {name: every[name] for name in (*self.spare, *self.columns) if name not in chosen}

@@ -110,8 +110,8 @@ def _steps(table: Table) -> list[str]:
 
 def _name_column(table: Table) -> list[str]:
     """The first or last column, if it is text that names each row."""
-    edges = (table.names[0], table.names[-1]) if table.named else ()
-    edges = tuple(name for name in edges if spelling.plain_name(name) not in spelling.LABEL_NAMES)
+    edges = [table.names[0], table.names[-1]] if table.named else []
+    edges = [name for name in edges if spelling.plain_name(name) not in spelling.LABEL_NAMES]
     return [name for name in edges if not table.is_numeric(name) and table[name].is_unique][:1]
 
 

@@ -61,7 +61,7 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column)
     if column.dtype.kind == "m":
-        return pd.Index(_clock_seconds(column))
+        return pd.Index(_clock_seconds(column), dtype=float)
     if (
         not pattern
         and table.is_text(name)
@@ -75,7 +75,7 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
         return _from_numbers(table, name)
     if all(spelling.CLOCK.fullmatch(cell) for cell in table.sample(name)):
         table.note(f"column {quoted(name)} has no dates: its times are read as seconds")
-        return pd.Index(_past_midnight(table, _clock_seconds(column), series))
+        return pd.Index(_past_midnight(table, _clock_seconds(column), series), dtype=float)
     return _from_text(table, name, column)
 
 
@@ -151,7 +151,7 @@ def number_form(name: str, values: Floats) -> str:
         if (
             sure
             and 1800 <= np.median(years) < 2100
-            and _from_digits(some, form).notna().mean() > 0.95
+            and np.mean(_from_digits(some, form).notna()) > 0.95
         ):
             return form
     for unit, micro in _MICROSECONDS.items():
