@@ -61,21 +61,17 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column)
     if column.dtype.kind == "m":
-        return pd.Index(_clock_seconds(column), dtype=float)
-    if (
-        not pattern
-        and table.is_text(name)
-        and {"1", "9", "10"}
-        <= {re.sub(r"^(19|20)\d\d\.", "", cell) for cell in column[:24].dropna() if "." in cell}
-    ):  # 2019.1 and 2019.10 are one number but two months
-        pattern = "%Y.%m"
+        return pd.Index(_clock_seconds(column))
+    months = {re.sub(r"^(19|20)\d\d\.", "M", str(cell)) for cell in column.iloc[:24]}
+    if {"M1", "M9", "M10"} <= months:  # 2019.1 and 2019.10 are one number but two months
+        pattern = pattern or "%Y.%m"
     if pattern and "%" in pattern:
         return _to_dates(table, column.astype("string"), pattern)
     if table.is_numeric(name):
         return _from_numbers(table, name)
     if all(spelling.CLOCK.fullmatch(cell) for cell in table.sample(name)):
         table.note(f"column {quoted(name)} has no dates: its times are read as seconds")
-        return pd.Index(_past_midnight(table, _clock_seconds(column), series), dtype=float)
+        return pd.Index(_past_midnight(table, _clock_seconds(column), series))
     return _from_text(table, name, column)
 
 
@@ -83,9 +79,8 @@ def _from_text(table: Table, name: str, column: pd.Series) -> pd.DatetimeIndex:
     text = _year_first(table, name, column)
     for spelled, plain, form in _PERIODS:
         if text[:5].str.fullmatch(spelled).any():
-            return _to_dates(
-                table, text.str.replace(re.compile(spelled + "$"), plain, regex=True), form
-            )
+            text = text.str.replace(re.compile(spelled + "$"), plain, regex=True)
+            return _to_dates(table, text, form)
     if text.str.fullmatch(r"[A-Za-z]{3}[- ]\d\d").all():
         raise ValueError(
             f"in {quoted(text.iloc[0])} the number may be a day or a year; "
@@ -97,15 +92,10 @@ def _from_text(table: Table, name: str, column: pd.Series) -> pd.DatetimeIndex:
 def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
     if len(names) > len(spelling.DATE_PARTS):
         raise ValueError(f"{option('time')} takes at most the six columns from year to second")
-    part = spelling.plain_name(names[1])
-    if len(names) == 2 and (
-        part in ("week", "quarter") or (part == "month" and not table.is_numeric(names[1]))
-    ):
+    mark = {"week": "-W", "quarter": "-Q", "month": "-"}.get(spelling.plain_name(names[1]))
+    if len(names) == 2 and mark and not (mark == "-" and table.is_numeric(names[1])):
         year, period = (pd.Series(canonical_labels(table[name]), dtype=TEXT) for name in names)
-        period = period.str.lstrip("QW") if part != "month" else period.str[:3]
-        return _from_text(
-            table, names[0], year + "-" + {"week": "W", "quarter": "Q", "month": ""}[part] + period
-        )
+        return _from_text(table, names[0], year + mark + period.str.lstrip("QW").str[:3])
     if all(map(table.is_numeric, names)) and not np.nanmax(table.numbers(names[0])) > 9999:
         parts = dict(zip(spelling.DATE_PARTS, map(table.numbers, names), strict=False))
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame({"day": 1, **parts}), errors="coerce"))
@@ -146,13 +136,9 @@ def number_form(name: str, values: Floats) -> str:
     middle, some = np.median(distinct), distinct[:: len(distinct) // 500 + 1]
     for form, digits in _DIGITS.items():
         years = distinct // 10 ** (digits - 4)
-        sure = digits > 6 or dated or years[-1] > years[0]
+        sure = (digits > 6 or dated or years[-1] > years[0]) and 1800 <= np.median(years) < 2100
         sure = sure and not (form == "%Y%m" and "week" in words)
-        if (
-            sure
-            and 1800 <= np.median(years) < 2100
-            and np.mean(_from_digits(some, form).notna()) > 0.95
-        ):
+        if sure and np.mean(_from_digits(some, form).notna()) > 0.95:
             return form
     for unit, micro in _MICROSECONDS.items():
         if 3e8 < middle * micro / 1e6 < 4.1e9 and np.nanquantile(values, 0.05) * micro / 1e6 > 3e8:
@@ -167,15 +153,14 @@ def number_form(name: str, values: Floats) -> str:
 
 def _from_digits(values: Floats, form: str) -> pd.DatetimeIndex:
     scaled = pd.Series(np.round(values * 100, 4) if form == "%Y.%m" else values)
-    digits = (
-        scaled.where((scaled % 1 == 0) & (scaled.abs() < 1e15)).astype("Int64").astype("string")
-    )
+    whole = scaled.where((scaled % 1 == 0) & (scaled.abs() < 1e15))
+    digits = whole.astype("Int64").astype("string")
     if form == "%G%V":
         digits, form = digits + "-1", "%G%V-%u"
     return pd.DatetimeIndex(pd.to_datetime(digits, format=form.replace(".", ""), errors="coerce"))
 
 
-def _clock_seconds(column: pd.Series) -> np.ndarray:
+def _clock_seconds(column: pd.Series) -> Floats:
     if column.dtype.kind == "m":
         return np.asarray(column.dt.total_seconds())
     pattern = r"(?i)^(\d+)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?(\.\d+)? ?([ap]m)?$"
@@ -189,7 +174,7 @@ def _clock_seconds(column: pd.Series) -> np.ndarray:
     return np.where(np.isnan(fraction), clock, 60 * hours + minutes + fraction)  # 05:30.2
 
 
-def _past_midnight(table: Table, seconds: np.ndarray, series: Integers) -> np.ndarray:
+def _past_midnight(table: Table, seconds: Floats, series: Integers) -> Floats:
     change = pd.Series(seconds).groupby(series).diff()
     wraps = change < -DAY_SECONDS / 2
     if not wraps.any() or (change[~wraps] < 0).any() or seconds.max() > DAY_SECONDS:
