@@ -192,6 +192,12 @@ def test_text_becomes_indicators_also_in_rows_without_a_target():
     assert_array_equal(later.select(data.columns).values[0], [[1.5, 0, 0], [2.5, 0, 1]])
 
 
+def test_text_never_stands_in_for_a_channel_that_is_asked_for():
+    broken = read(daily(y=[1.5, 2.5], temp=["ERR", "ERR"]))
+    with pytest.raises(ValueError, match="'temp' holds text"):
+        read(broken, columns=["y", "temp"])
+
+
 def test_labels_with_an_index_are_paired_by_id(long):
     data = read(long)
     for y in ({"s10": "b", "s2": "a"}, pd.Series(["b", "c", "a"], ["s10", "s7", "s2"])):

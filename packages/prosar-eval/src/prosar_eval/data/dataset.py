@@ -63,8 +63,8 @@ class Dataset:
     notes : tuple of str
         Every decision made in reading.
     spare : mapping of str to (series, time)
-        A table's columns that are no channels, as floats or as text with "" in gaps. `select`
-        makes channels of them.
+        A table's columns that are no channels or ids, as floats or as text with "" in gaps.
+        `select` makes channels of them.
     regression : bool
         Whether the file declares its `labels` to be quantities.
     """
@@ -135,9 +135,8 @@ class Dataset:
             raise MissingColumnError(f"no column {listed(names)}; the data names none", names)
         if tuple(names) == self.columns:
             return self
-        every = dict(zip(self.columns, np.moveaxis(self.values, 2, 0), strict=True)) | {
-            **self.spare
-        }
+        every = dict(zip(self.columns, np.moveaxis(self.values, 2, 0), strict=True))
+        every.update(self.spare)
         for name in set(names) - set(every):
             column, _, value = name.rpartition("=")
             if column in every:

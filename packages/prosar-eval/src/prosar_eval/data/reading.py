@@ -17,7 +17,7 @@ from prosar_eval.data.arff import read_arff
 from prosar_eval.data.arrays import blocks, padded, read_array, read_npy, read_npz, writable_floats
 from prosar_eval.data.dataset import Dataset, unshared
 from prosar_eval.data.limits import MAX_TABLE_BYTES, USE_NPY, check_size
-from prosar_eval.data.messages import counted, option, quoted
+from prosar_eval.data.messages import counted, listed, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions, parse_options
 from prosar_eval.data.packed import PACKED, sheet_text, unpack
 from prosar_eval.data.tables.assemble import table_dataset
@@ -47,7 +47,10 @@ def read(source: Any, **options: Any) -> Dataset:
     """
     chosen = parse_options(options)
     if isinstance(source, Dataset):
-        return source.select(chosen.columns) if chosen.columns else source
+        selected = source.select(chosen.columns) if chosen.columns else source
+        if text := sorted(set(chosen.columns or ()) - set(selected.columns or ())):
+            raise ValueError(f"column {listed(text)} holds text where numbers are needed")
+        return selected
     if not isinstance(source, str | os.PathLike):
         return _finished(_read_object(source, chosen), chosen)
     path = Path(source).expanduser()

@@ -2,8 +2,11 @@
 
 import unicodedata
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 import pandas as pd
 
 from prosar_eval.data.dataset import Dataset, Integers
@@ -27,7 +30,9 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
         roles = replace(roles, label=None)
     stamps = parse_stamps(table, roles.time, series) if roles.time else None
     channels = channel_columns(table, roles, series, stamps)
-    others = [name for name in table.names if name not in channels] if table.named else []
+    clocks = [name for name in roles.time if spelling.plain_name(name) in spelling.TIME_NAMES]
+    used = {*channels, *roles.id, *clocks} if table.named and not table.options.columns else None
+    others = [name for name in table.names if used and name not in used]
     numeric = [name for name in others if table.is_sound(name)]
     cells = np.column_stack([table.numbers(name) for name in channels + numeric])
     if not table.named and not table.options.columns:
@@ -57,7 +62,7 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     for name in others:
         if table.is_text(name) and name not in numeric and name not in roles.time:
             spare[name] = np.full(values.shape[:2], "", dtype=object)
-            spare[name][series[rows], position] = canonical_labels(table[name], object)[rows]
+            spare[name][series[rows], position] = _texts(table[name])[rows]
     dataset = Dataset(
         values,
         spare=spare,
@@ -69,6 +74,12 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     if roles.label:
         dataset = _labelled(dataset, table, roles.label, rows, series[rows], position)
     return replace(dataset, notes=tuple(table.notes))
+
+
+def _texts(column: pd.Series) -> NDArray[Any]:
+    if column.iloc[:2000].nunique() > 1000:  # remarks, which are not worth tidying one by one
+        return column.to_numpy(object, na_value="")
+    return canonical_labels(column, object)
 
 
 def _labelled(
