@@ -68,7 +68,7 @@ def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
     dataset = read(data)
     if columns is None or dataset.columns in (None, columns):
         return dataset
-    return dataset.select(columns)
+    return read(dataset, columns=columns)
 
 
 def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
