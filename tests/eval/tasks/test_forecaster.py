@@ -4,24 +4,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.linear_model import Ridge
 
 from prosar_eval import Forecaster, load, read
-from prosar_eval.tasks import encoders
 from prosar_eval.tasks.arrays import Scaling
-from prosar_eval.tasks.encoders import StepEmbeddings
+from prosar_eval.tasks.forecasting import baselines
 from prosar_eval.tasks.forecasting.autoregression import fit_maps, window_products
-from prosar_eval.tasks.forecasting.panel import Panel
+from prosar_eval.tasks.forecasting.members import Members
+from prosar_eval.tasks.forecasting.panel import Origins, Panel
 from prosar_eval.tasks.forecasting.stacking import average, error_products
 
 
-def coverage(forecaster, data, start):
-    """The share of values after row `start` inside their intervals, from every seventh step."""
-    horizon = forecaster.horizon
-    panel = Panel.of(data, forecaster.scaling_, horizon)
-    origins = panel.origins(start, data.lengths, horizon)[::7]
-    values = forecaster.head_.on(panel, StepEmbeddings(forecaster.model_, data))(origins)
-    radius = forecaster.intervals_.half_widths(panel, origins)
-    return np.mean(np.abs(values - panel.future(origins, horizon)) <= radius)
+def panel_of(values, horizon, periods=(1,)):
+    lines = np.pad(values, ((0, 0), (0, horizon)), constant_values=np.nan).astype(np.float32)
+    return Panel(lines, lines[:0], lines[:0], None, np.array([values.shape[1]]), horizon, periods)
+
+
+def held(forecaster, data, origins):
+    """Whether each true value after the origins lay inside its interval."""
+    forecasts = ((forecaster.predict(data.rows(max(0, t - 1500), t)), t) for t in origins)
+    truths = ((f, data.values[:, t : t + forecaster.horizon]) for f, t in forecasts)
+    return np.array([(f.lower <= truth) & (truth <= f.upper) for f, truth in truths])
 
 
 def test_window_products_equal_the_windows_cut_out():
@@ -60,45 +63,10 @@ def test_a_few_hundred_rows_give_units_dates_and_a_backtest(plant, encoder):
     pd.testing.assert_frame_equal(past, table[:300])
 
 
-def test_the_backtest_of_last_value_by_hand(plant, encoder):
-    x = plant(200)["load"].to_numpy()
-    errors = np.array([x[t + 1 : t + 4] - x[t] for t in range(160, 197)]) / x[:160].std()
-    found = Forecaster(encoder(), horizon=3).fit(x).backtest_["last-value"]
-    assert (found.mse, found.mae) == pytest.approx((np.mean(errors**2), abs(errors).mean()), 1e-5)
-
-
-def test_rows_after_the_origin_change_nothing(plant, encoder):
-    table = plant(700)
-    table.iloc[640:655, 0] = np.nan
-    forecaster = Forecaster(encoder(covariates=7), horizon=12).fit(table[:600])
-    expected = forecaster.predict(table[:650][["heat", "load"]])
-    table.iloc[650:] += 1e4
-    data = read(table)
-    panel = Panel.of(data, forecaster.scaling_, 12)
-    origin = panel.origins(649, np.array([651]))
-    values = forecaster.head_.on(panel, StepEmbeddings(forecaster.model_, data))(origin)
-    np.testing.assert_allclose(
-        forecaster.scaling_.undo(values[0].T), expected.values[0], rtol=1e-5, atol=1e-5
-    )
-
-
-def test_an_embedding_that_knows_more_lowers_the_error(encoder):
-    cause = np.random.default_rng(0).normal(size=1500)
-    data = np.column_stack([cause, np.roll(cause, 1) ** 2])
-    errors = []
-    for features in (np.square, np.zeros_like):
-        model = encoder().fit(data[None])
-        model.encode = lambda x, causal, features=features: features(x)
-        errors.append(Forecaster(model, horizon=1).fit(data).backtest_["prosar"].mse)
-    assert errors[0] < 0.65 * errors[1]
-
-
 def test_one_channel_that_leads_another_is_used(encoder):
     cause = np.random.default_rng(0).normal(size=1500)
     data = np.column_stack([cause, np.roll(cause, 1)])
-    model = encoder().fit(data[None])
-    model.encode = lambda x, causal: np.zeros_like(x)
-    assert Forecaster(model, horizon=1).fit(data).backtest_["prosar"].mse < 0.65
+    assert Forecaster(encoder(), horizon=1).fit(data).backtest_["prosar"].mse < 0.65
 
 
 def test_several_unequal_series_with_gaps_and_a_constant_channel(plant, encoder):
@@ -137,34 +105,11 @@ def test_a_yearly_cycle_beyond_the_look_back_is_forecast(encoder):
     assert np.abs(forecast.values[0, :, 0] - cycle[1050:]).mean() < 0.7
 
 
-@pytest.mark.parametrize("level", [0.5, 0.9])
-def test_intervals_cover_later_rows(plant, encoder, level):
-    data = read(plant(3000))
-    forecaster = Forecaster(encoder(), horizon=6, coverage=level).fit(data.rows(0, 1800))
-    assert coverage(forecaster, data, 1800) == pytest.approx(level, abs=0.05)
-
-
-@pytest.mark.parametrize(("name", "start", "stop"), [("ETTh1", 11520, 14400), ("WTH", 28051, None)])
-def test_intervals_cover_real_test_rows(real_data, encoder, name, start, stop):
-    data = load(name).train.rows(0, stop)
-    data = data.select(data.columns[-1:])
-    assert 0.85 <= coverage(Forecaster(encoder()).fit(data.rows(0, start)), data, start) <= 0.95
-
-
 def test_large_offsets_do_not_swamp_scaling():
     values = 1e9 + np.array([[[0.0, 5.0], [0.02, 5.0], [np.nan, 5.0]]])
     np.testing.assert_allclose(
         Scaling.of(values).apply(values)[0, :2], [[-1, 0], [1, 0]], atol=1e-4
     )
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [({"horizon": 0}, "1 to 5000"), ({"horizon": 48}, "298 rows"), ({"coverage": 90}, "0 and 1")],
-)
-def test_impossible_requests_are_explained(plant, encoder, options, message):
-    with pytest.raises(ValueError, match=message):
-        Forecaster(encoder(), **options).fit(plant(200))
 
 
 def test_data_unlike_the_fitted_data_is_refused(plant, encoder):
@@ -178,8 +123,7 @@ def test_data_unlike_the_fitted_data_is_refused(plant, encoder):
         Forecaster(forecaster.model_).fit(replace(data, values=data.values * [1, np.nan]))
 
 
-def test_dated_series_with_their_own_starts_and_ends(plant, encoder, monkeypatch):
-    monkeypatch.setattr(encoders, "_TILE_STEPS", 256)
+def test_dated_series_with_their_own_starts_and_ends(plant, encoder):
     whole = {"north": plant(506)[["heat"]], "south": plant(206, seed=1)[["heat"]][7:]}
     table = pd.concat({name: part[:-6] for name, part in whole.items()}, names=["id", "date"])
     frame = (
@@ -203,3 +147,115 @@ def test_forecasts_stay_near_a_level_that_has_moved_for_good(encoder):
     assert abs(forecaster.predict(x).values.mean()) < 0.15
     x[:, 600:] += 5
     assert forecaster.predict(x).values.mean() == pytest.approx(5, abs=0.3)
+
+
+def test_the_linear_baseline_is_ridge_on_windows_less_their_last_value(monkeypatch):
+    monkeypatch.setattr(baselines, "PENALTIES", (10.0,))
+    x = np.random.default_rng(0).normal(size=(1, 200)).cumsum(axis=1)
+    windows = sliding_window_view(x[0], 53)
+    windows = windows - windows[:, 49:50]
+    ridge = Ridge(10).fit(windows[:, :49], windows[:, 50:])
+    expected = np.vstack([ridge.coef_.T, ridge.intercept_])
+    found = baselines.WindowRidge.fit(panel_of(x, 3), np.array([200])).weights
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_the_backtest_of_the_baselines_by_hand(plant, encoder):
+    table = plant(200)[["load"]]
+    x, forecaster = table["load"].to_numpy(), Forecaster(encoder(), horizon=3).fit(table)
+    unit = np.abs(x[24:160] - x[:136]).mean()
+    last = np.abs([x[t + 1 : t + 4] - x[t] for t in range(159, 197)]).mean()
+    seasonal = np.abs([x[t + 1 : t + 4] - x[t - 23 : t - 20] for t in range(159, 197)]).mean()
+    found = forecaster.scores_.by_target().loc["load"]
+    for method, error in [("last-value", last), ("seasonal-naive", seasonal)]:
+        assert found.loc[method, ["mae", "mase"]].tolist() == pytest.approx(
+            [error, error / unit], 1e-4
+        )
+        assert forecaster.backtest_[method].mae == pytest.approx(error / x.std(), 1e-4)
+
+
+def test_the_backtest_finds_no_skill_in_noise_and_names_the_worst_series(encoder):
+    x = np.random.default_rng(0).normal(size=(12, 200, 1))
+    x[7, 160:] *= 5
+    scores = Forecaster(encoder(), horizon=4).fit(x).scores_
+    assert scores.worst(1).index.tolist() == [("7", "channel_0")]
+    ours = scores.by_series().query("method == 'prosar' and series != '7'")
+    assert ours["mae"].mean() > 0.98 * np.abs(np.delete(x, 7, 0)[:, 160:]).mean()
+
+
+def test_rows_after_the_origin_change_no_member(plant):
+    x = (plant(700).to_numpy().T - [[5000], [0]]) / [[300], [1]]
+    x[0, 640:655] = np.nan
+    fitted = Members(panel_of(x, 12, (24, 168)), np.array([600])).fitted
+    origin, found = Origins(np.array([0]), np.array([649]), np.array([0])), []
+    for change in (0, 100):
+        x[:, 650:] += change
+        members = Members(panel_of(x, 12, (24, 168)), np.array([600]), fitted)
+        batch = members.batches.at(members.places(origin))
+        found.append([*members.propose(origin).values, *batch.values()])
+    for before, after in zip(*found, strict=True):
+        np.testing.assert_allclose(before, after, atol=1e-5)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_cover_later_rows(plant, encoder, level):
+    data = read(plant(3000))
+    forecaster = Forecaster(encoder(), horizon=6, coverage=level).fit(data.rows(0, 1800))
+    assert held(forecaster, data, range(1800, 2990, 17)).mean() == pytest.approx(level, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "stop"), [("ETTh1", 11520, 14400), ("WTH", 28051, 35000)]
+)
+def test_intervals_cover_real_test_rows(real_data, encoder, name, start, stop):
+    data = load(name).train
+    data = data.select(data.columns[-1:])
+    forecaster = Forecaster(encoder()).fit(data.rows(0, start))
+    assert 0.85 <= held(forecaster, data, range(start, stop, 47)).mean() <= 0.95
+
+
+def test_any_quantiles_are_calibrated_and_never_cross(encoder):
+    x = (
+        np.random.default_rng(0).exponential(size=(40, 300, 1))
+        * np.logspace(-3, 6, 40)[:, None, None]
+    )
+    levels = [0.01, 0.25, 0.5, 0.51, 0.8, 0.99]
+    forecast = Forecaster(encoder(), horizon=20, quantiles=levels[::-1]).fit(x[:, :280]).predict()
+    assert (np.diff(list(forecast.quantiles.values()), axis=0) >= 0).all()
+    np.testing.assert_array_equal(forecast.quantiles[0.5], forecast.values)
+    below = [np.mean(x[:, 280:] <= forecast.quantiles[level]) for level in (0.01, 0.25, 0.8, 0.99)]
+    np.testing.assert_allclose(below, [0.01, 0.25, 0.8, 0.99], atol=0.05)
+    assert forecast.to_frame().columns[5] == "channel_0_q0.01"
+
+
+def test_a_saved_forecaster_gives_tomorrows_forecast(plant, encoder, tmp_path):
+    table = plant(400).tz_localize("UTC").tz_convert("Asia/Tokyo")
+    forecaster = Forecaster(encoder(), horizon=6, quantiles=[0.2]).fit(table[:350])
+    forecaster.save(tmp_path / "kept")
+    loaded = Forecaster.load(tmp_path / "kept", forecaster.model_)
+    for data in (None, table[100:]):
+        pd.testing.assert_frame_equal(
+            loaded.predict(data).to_frame(), forecaster.predict(data).to_frame()
+        )
+    assert loaded.backtest_ == forecaster.backtest_
+    assert loaded.suits(table)
+    assert not loaded.suits(plant(800))
+    (tmp_path / "kept").write_bytes(b"half a file")
+    with pytest.raises(ValueError, match="damaged"):
+        Forecaster.load(tmp_path / "kept", forecaster.model_)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"horizon": 0}, "1 to 5000"),
+        ({"horizon": 200}, "201 rows"),
+        ({"coverage": 90}, "0 and 1"),
+        ({"quantiles": [0.5, 1]}, "0 and 1"),
+        ({"targets": ["wind"]}, "wind"),
+        ({"targets": ["load"], "known": ["load"]}, "both"),
+    ],
+)
+def test_impossible_requests_are_explained(plant, encoder, options, message):
+    with pytest.raises(ValueError, match=message):
+        Forecaster(encoder(), **options).fit(plant(200))

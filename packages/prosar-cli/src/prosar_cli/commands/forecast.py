@@ -1,23 +1,47 @@
 """`prosar forecast`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from prosar_cli.commands.options import LatestRun, Output, Task
-from prosar_cli.commands.viz import Choice, Picture, draw
+from prosar_cli.commands.options import LatestRun, Output, Task, comma_list
+from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
+
+if TYPE_CHECKING:
+    from prosar_cli.output.terminal import Table
+    from prosar_eval import Forecaster
+
+_TARGETS_SHOWN = 8
+_CLEAR_DIFFERENCE = 0.02
 
 
 def forecast(
     *,
     out: Output,
-    horizon: Annotated[int, Option(min=1, metavar="N", help="Steps after the file's end.")] = 24,
+    horizon: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Steps to forecast: by default the future rows, or 24."),
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="A,B", help="The columns to forecast; by default all not known.")
+    ] = None,
+    known: Annotated[
+        str | None,
+        Option(metavar="C,D", help="Columns given in the future rows; by default those filled in."),
+    ] = None,
     coverage: Annotated[
         float, Option(metavar="SHARE", help="The share of true values that intervals should hold.")
     ] = 0.9,
+    quantiles: Annotated[
+        str | None, Option(metavar="P,Q", help="Quantiles to add, such as 0.1,0.5,0.9.")
+    ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Fit again, even if the run keeps a forecaster that suits.")
+    ] = False,
     task: Task,
 ) -> None:
-    """Forecast the steps after a file's end, with intervals and a backtest.
+    """Forecast the steps after a file's last values, with intervals and a backtest.
 
     \b
     Example:
@@ -25,22 +49,86 @@ def forecast(
     """
     from prosar_cli.commands.workspace import Workspace
     from prosar_cli.output.frames import write_table
-    from prosar_cli.output.terminal import Table
+    from prosar_cli.output.terminal import note
     from prosar_eval import Forecaster
+    from prosar_eval.tasks.forecasting.columns import usual_horizon
+    from prosar_eval.tasks.forecasting.quantiles import checked_levels
 
-    workspace = Workspace(task)
+    targets = None if target is None else comma_list(target)
+    inputs = None if known is None else comma_list(known) if known else []
+    try:
+        levels = quantiles and [float(level) for level in comma_list(quantiles)]
+    except ValueError:
+        raise ValueError(
+            f"--quantiles takes numbers such as 0.1,0.5,0.9; got {quantiles}"
+        ) from None
+    checked_levels(coverage, levels or None)
+    workspace = Workspace(task, known=inputs or ())
     workspace.check_output(out)
     dataset = workspace.read()
-    forecaster = Forecaster(workspace.model, horizon=horizon, coverage=coverage).fit(dataset)
-    write_table(out, forecaster.predict().to_frame())
+    options: dict[str, Any] = {
+        "horizon": horizon or usual_horizon(dataset, targets),
+        "targets": targets,
+        "known": workspace.run.data.known or None if inputs is None else inputs,
+        "coverage": coverage,
+        "quantiles": levels or None,
+    }
+    fresh = Forecaster(workspace.model, **options)
 
-    notes = [f"Errors are of standardised values, averaged over {horizon} steps ahead."]
-    if workspace.run.holdout == "none":
-        notes.append("Pretraining kept no rows aside; if it saw these, prosar's errors flatter it.")
-    rows = [[name, f"{e.mse:.4f}", f"{e.mae:.4f}"] for name, e in forecaster.backtest_.items()]
-    title = f"Backtest on the last {forecaster.backtest_rows_:,} rows"
+    def load(path: Path, model: Any) -> Forecaster:
+        if refit or not (kept := Forecaster.load(path, model)).suits(dataset):
+            raise ValueError("this file needs its own forecaster")
+        return kept
+
+    forecaster = workspace.fitted("forecaster", lambda: fresh.fit(dataset), load, options)
+    if forecaster.known_:
+        note([f"forecasting {', '.join(forecaster.targets_)} given {', '.join(forecaster.known_)}"])
+    write_table(out, forecaster.predict(None if forecaster is fresh else dataset).to_frame())
     workspace.conclude(
-        "forecast", Table(title, ["method", "mse", "mae"], rows, notes), horizon=horizon
+        "forecast", _backtest(forecaster, kept=forecaster is not fresh), horizon=options["horizon"]
+    )
+
+
+def _backtest(forecaster: "Forecaster", *, kept: bool) -> "Table":
+    from prosar_cli.output.terminal import Table
+
+    def cells(target: str, method: str, mae: float, mase: float, coverage: float) -> list[str]:
+        figures = [f"{mae:.4g}" if mae < 1000 else f"{mae:,.0f}", f"{mase:.3f}", f"{coverage:.0%}"]
+        return [target, method, *("" if "nan" in figure else figure for figure in figures)]
+
+    scores, shown = forecaster.scores_, forecaster.targets_[:_TARGETS_SHOWN]
+    rows = [cells(*row) for row in scores.by_target().reset_index().to_numpy() if row[0] in shown]
+    notes = [
+        _verdict({name: errors.mase for name, errors in forecaster.backtest_.items()}),
+        f"From {scores.origins:,} origins, 1 to {scores.leads} steps ahead. mae is in the target's "
+        f"units, and mase is that over the earlier mean change in {scores.period} steps. "
+        f"The intervals should hold {forecaster.coverage:.0%}.",
+    ]
+    if len(scores.ids) > 1 or len(forecaster.targets_) > len(shown):
+        worst = (
+            f"{target if len(scores.ids) == 1 else series} "
+            f"({f'{target}, ' * (len(shown) > 1 and len(scores.ids) > 1)}"
+            f"mase {ours:.2f}, seasonal-naive {naive:.2f})"
+            for (series, target), ours, naive in scores.worst().itertuples()
+        )
+        notes.append(f"Worst: {'; '.join(worst) or 'none'}.")
+    if kept:
+        notes.append("This backtest is of the file first fitted on; --refit fits on this one.")
+    title = f"Backtest on the last {forecaster.backtest_rows_:,} rows"
+    return Table(title, ["target", "method", "mae", "mase", "coverage"], rows, notes, labels=2)
+
+
+def _verdict(mase: dict[str, float]) -> str:
+    ours = mase.pop("prosar")
+    best = min(mase, key=mase.__getitem__)
+    if not mase[best] > 0:
+        return "A simple baseline makes no error on these rows, or nothing in them changes."
+    change = ours / mase[best] - 1
+    if abs(change) < _CLEAR_DIFFERENCE:
+        return f"prosar is level with {best}, the best baseline (mase {ours:.3f})."
+    return (
+        f"prosar's error is {abs(change):.0%} {'lower' if change < 0 else 'HIGHER'} than that of "
+        f"{best}, the best baseline (mase {ours:.3f} against {mase[best]:.3f})."
     )
 
 
@@ -48,15 +136,16 @@ def viz(
     run: LatestRun = None,
     *,
     out: Picture = None,
+    file: Drawn = None,
     choice: Choice,
     horizon: Annotated[
         int | None, Option(min=1, metavar="STEPS", help="How many steps to forecast.")
     ] = None,
 ) -> None:
-    """History, forecast, interval and truth.
+    """The targets' history, forecast, interval and truth, beside seasonal naive.
 
     \b
     Example:
       prosar viz forecast runs/plant --horizon 48 --channels flow
     """
-    draw("forecast", run, out, horizon=horizon, **choice.given())
+    draw("forecast", run, out, file, horizon=horizon, **choice.given())

@@ -3,16 +3,21 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 
+import numpy as np
+
 from prosar_eval.protocols.problem import ForecastingProblem
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
 from prosar_eval.tasks.arrays import Array, subsample
 from prosar_eval.tasks.encoders import CONTEXT, Encoder, StepEmbeddings
-from prosar_eval.tasks.forecasting.baselines import last_value, linear, training_origins
-from prosar_eval.tasks.forecasting.blend import Blend
-from prosar_eval.tasks.forecasting.head import Head, Residuals
-from prosar_eval.tasks.forecasting.panel import Origins, Panel, cut
+from prosar_eval.tasks.forecasting.backtest import Validation
+from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
+from prosar_eval.tasks.forecasting.clock import Clock
+from prosar_eval.tasks.forecasting.layout import Layout, Scales
+from prosar_eval.tasks.forecasting.members import Members
+from prosar_eval.tasks.forecasting.network import quantile_network
+from prosar_eval.tasks.forecasting.panel import Origins
 from prosar_eval.tasks.forecasting.ridge import MAX_SAMPLES, Samples, fit_ridges
-from prosar_eval.tasks.forecasting.scoring import Predictor, every_horizon, score
+from prosar_eval.tasks.forecasting.scoring import Predictor, mean_errors, score
 
 PENALTIES = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
 
@@ -22,47 +27,70 @@ class _Trial:
 
     def __init__(self, problem: ForecastingProblem, split: Split) -> None:
         self.name, self.setting, self.horizons = problem.name, problem.setting, problem.horizons
-        self.train_end, self.validation_end = problem.ends[:2]
-        self.start, self.stop = problem.ends[1:] if split == "test" else problem.ends[:2]
-        self.data = problem.data.rows(0, int(self.stop.max()))
-        self.panel = Panel.of(self.data, problem.scaling, max(self.horizons))
+        stop = problem.ends[2 if split == "test" else 1]
+        self.data = problem.data.rows(0, int(stop.max()))
+        clock, channels = (
+            Clock.of(self.data.rows(0, problem.ends[0].max())),
+            self.data.values.shape[2],
+        )
+        self.layout = Layout.of(self.data, stop, clock, max(self.horizons), (channels, channels))
+        self.train_end, self.validation_end = map(self.layout.place, problem.ends[:2])
+        self.start = self.validation_end if split == "test" else self.train_end
+        self.stop = self.layout.panel.lengths
+        scales = Scales.of(self.layout.panel, self.train_end)
+        self.panel = scales.apply(self.layout.panel, ())
+        self.factor = scales.spread / problem.scaling.spread[:, None]
 
     @cached_property
-    def residuals(self) -> Residuals:
-        blend = Blend.fit(self.panel, self.start, max(self.horizons))
-        return Residuals.of(blend, self.panel, self.validation_end)
+    def members(self) -> list[Members]:
+        """Fitted on the training rows, and for a test also on all rows before it."""
+        ends = [self.train_end] + [self.start] * (self.start is not self.train_end)
+        return [Members(self.panel, end) for end in ends]
 
-    def head(self, embeddings: StepEmbeddings) -> Predictor:
-        head = Head.fit(self.residuals, embeddings, self.train_end)
-        return every_horizon(head.on(self.panel, embeddings), self.horizons)
+    def head(self, encoder: Encoder) -> Predictor:
+        network, (early, *later) = quantile_network(encoder), self.members
+        early.adapt(network, start=None)
+        validation = Validation(early, self.validation_end)
+        for members in later:
+            members.adapt(network, start=early.fitted.network)
+        weights, validated = validation.weights(), validation.validated
+        return partial(self.members[-1].forecast, weights=weights, validated=validated)
 
-    def probe(self, embeddings: StepEmbeddings) -> Predictor:
-        train = self._samples(embeddings, training_origins(self.panel, self.train_end, CONTEXT))
-        held = self._samples(embeddings, self.panel.origins(self.train_end, self.validation_end))
+    def probe(self, encoder: Encoder) -> Predictor:
+        embeddings, panel = StepEmbeddings(encoder, self.data), self.panel
+        steps = np.zeros(len(panel.time), dtype=int)
+        for first, rows in zip(panel.first, self.layout.rows, strict=True):
+            steps[first + rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+
+        def embed(origins: Origins) -> Array:
+            return embeddings.at(origins.series, steps[panel.rows(origins)])
+
+        def samples(start: Array, stop: Array) -> Samples:
+            origins = panel.origins(start, stop)
+            kept = origins[subsample(len(origins), MAX_SAMPLES)]
+            return Samples(
+                embed(kept), kept.room, lambda r, h: panel.cut(panel.filled, kept[r], 1, h)
+            )
+
+        train = samples(np.minimum(CONTEXT, self.train_end // 4), self.train_end)
+        held = samples(self.train_end, self.validation_end)
         models = fit_ridges(train, held, self.horizons, PENALTIES)
 
         def predict(origins: Origins) -> dict[int, Array]:
-            features = embeddings.at(origins.series, origins.time)
+            features = embed(origins)
             return {horizon: model.predict(features) for horizon, model in models.items()}
 
         return predict
 
-    def _samples(self, embeddings: StepEmbeddings, origins: Origins) -> Samples:
-        kept = origins[subsample(len(origins), MAX_SAMPLES)]
-
-        def targets(rows: Array, horizon: int) -> Array:
-            return cut(self.panel.filled, kept.series[rows], kept.time[rows] + 1, horizon)
-
-        return Samples(embeddings.at(kept.series, kept.time), kept.room, targets)
-
     def results(self, predictors: Mapping[str, Predictor], seed: int | None) -> list[Result]:
         origins = self.panel.origins(self.start, self.stop, min(self.horizons))
-        result = partial(Result, self.name, self.setting)
+        sums = score(predictors, self.panel, origins, self.horizons)
+        naive = self.panel.naive_errors(self.start)
         return [
-            result(method, seed, horizon, metric, value)
-            for method, errors in score(predictors, self.panel, origins, self.horizons).items()
-            for horizon, error in errors.items()
-            for metric, value in (("mse", error.mse), ("mae", error.mae))
+            Result(self.name, self.setting, method, seed, horizon, metric, value)
+            for (method, horizon), own in sums.items()
+            for metric, value in vars(mean_errors(own, naive, self.factor)).items()
+            if np.isfinite(value)
         ]
 
 
@@ -81,7 +109,7 @@ def evaluate_forecasting(
     seed: int | None = None,
     split: Split = "test",
 ) -> list[Result]:
-    """MSE and MAE for each method and horizon, on the standardised scale.
+    """MSE and MAE on the standardised scale, and MASE, for each method and horizon.
 
     Parameters
     ----------
@@ -90,24 +118,28 @@ def evaluate_forecasting(
         "untrained-probe" and "untrained" are the same two under the controls' names.
     seed : recorded in the results; nothing here depends on it
     split : with "validation", the validation rows are scored and no test row is used. They
-        still pick the probe's penalty and the weight that the forecaster gives the embedding.
+        still pick the probe's penalty and the forecaster's stacking weights.
     """
     check_request(split, methods)
     trial = _trial(problem, split)
-    embeddings = StepEmbeddings(encoder, trial.data)
     predictors = {
-        method: trial.probe(embeddings) if method in PROBES else trial.head(embeddings)
+        method: trial.probe(encoder) if method in PROBES else trial.head(encoder)
         for method in methods
     }
     return trial.results(predictors, seed)
 
 
 def forecasting_baselines(problem: ForecastingProblem, *, split: Split = "test") -> list[Result]:
-    """The same figures for `linear` and `last-value`."""
+    """The same figures for `seasonal-naive`, `linear` and `last-value`.
+
+    `linear` is fitted on all rows before the scored ones, as the product's forecaster is.
+    """
     check_request(split)
     trial = _trial(problem, split)
-    predictors = {
-        "linear": linear(trial.panel, trial.train_end, trial.validation_end, trial.horizons),
-        "last-value": last_value(trial.panel, trial.horizons),
+    panel, steps = trial.panel, max(trial.horizons)
+    predictors: dict[str, Predictor] = {
+        "seasonal-naive": partial(SeasonalNaive(panel, panel.periods[0]), steps=steps),
+        "linear": partial(WindowRidge.fit(panel, trial.start), panel, steps=steps),
+        "last-value": partial(SeasonalNaive(panel, 1), steps=steps),
     }
     return trial.results(predictors, None)

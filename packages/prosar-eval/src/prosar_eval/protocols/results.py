@@ -10,7 +10,7 @@ HEADS = ("prosar", "untrained")
 PROBES = ("probe", "untrained-probe")
 TRAINED = DEFAULT_METHODS = ("prosar", "probe")
 UNTRAINED = ("untrained", "untrained-probe")
-FORECASTING_BASELINES = ("linear", "last-value")
+FORECASTING_BASELINES = ("seasonal-naive", "linear", "last-value")
 CLASSIFICATION_BASELINES = ("1nn-dtw",)
 BASELINES = FORECASTING_BASELINES + CLASSIFICATION_BASELINES
 METHODS = TRAINED + UNTRAINED + BASELINES

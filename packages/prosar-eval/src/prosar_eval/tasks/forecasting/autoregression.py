@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
-from scipy.linalg import cho_factor, cho_solve
+import scipy
 
 from prosar_eval.tasks.arrays import Array
 
@@ -21,9 +20,9 @@ def window_products(runs: Iterable[Array], lookback: int, horizon: int) -> Array
     for run in runs:
         count = run.shape[1] - width + 1
         if count > 0:
-            lines, size = run.astype(np.float64), next_fast_len(run.shape[1], real=True)
-            spectrum = rfft(lines, size) * rfft(lines[:, :count], size).conj()
-            products[0] += irfft(spectrum.sum(axis=0), size)[:width]
+            lines, size = run.astype(np.float64), scipy.fft.next_fast_len(run.shape[1], real=True)
+            spectrum = scipy.fft.rfft(lines, size) * scipy.fft.rfft(lines[:, :count], size).conj()
+            products[0] += scipy.fft.irfft(spectrum.sum(axis=0), size)[:width]
             heads.append(lines[:, : width - 1].copy())
             tails.append(lines[:, count:].copy())
     if heads:
@@ -35,7 +34,7 @@ def window_products(runs: Iterable[Array], lookback: int, horizon: int) -> Array
     return products
 
 
-def fit_maps(products: Array, windows: int, stiffness: float, leads: Array) -> Array:
+def fit_maps(products: Array, windows: int, penalty: float, leads: Array) -> Array:
     """Two ridge maps from a window to the steps `leads` after it: (2, lookback, len(leads)).
 
     The first is free, so its forecasts revert to zero. The second's weights sum to one, so its
@@ -47,9 +46,10 @@ def fit_maps(products: Array, windows: int, stiffness: float, leads: Array) -> A
     change = np.mean(np.diag(gram) + gram[-1, -1] - 2 * gram[-1]) / (2 * max(windows, 1))
     lags = np.arange(lookback, 0, -1) / 100
     rounding = 1e-11 * (np.trace(gram) + 1)
-    gram[np.diag_indices(lookback)] += (stiffness * max(change, 0) + 1e-9) * lags**2 + rounding
+    gram[np.diag_indices(lookback)] += (penalty * max(change, 0) + 1e-9) * lags**2 + rounding
     sides = np.column_stack([products[:, lookback - 1 + leads], np.ones(lookback)])
-    solved = cho_solve(cho_factor(gram, check_finite=False), sides, check_finite=False)
+    factor = scipy.linalg.cho_factor(gram, check_finite=False)
+    solved = scipy.linalg.cho_solve(factor, sides, check_finite=False)
     free, level = solved[:, :-1], solved[:, -1]
     anchored = free + np.outer(level / level.sum(), 1 - free.sum(axis=0))
     return np.stack([free, anchored]).astype(np.float32)

@@ -1,70 +1,108 @@
-"""The forecasts that need no encoder: `last-value` and `linear`."""
+"""The forecasts that results are shown beside: `seasonal-naive`, `linear` and `last-value`."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from prosar_eval.tasks.arrays import Array, subsample
-from prosar_eval.tasks.forecasting.panel import Origins, Panel, cut
-from prosar_eval.tasks.forecasting.ridge import MAX_SAMPLES, Samples, fit_ridges
-from prosar_eval.tasks.forecasting.scoring import Predictor, every_horizon
+from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.forecasting.autoregression import window_products
+from prosar_eval.tasks.forecasting.panel import Origins, Panel, typical_length
 
 LOOKBACK = 336
-PENALTIES = (1.0, 10.0, 1e2, 1e3, 1e4, 1e5)
+PENALTIES = (0.1, 1.0, 10.0, 1e2, 1e3, 1e4, 1e5)
+_SEASONS_SEARCHED = 4
 
 
-def training_origins(panel: Panel, train_end: Array, context: int) -> Origins:
-    """Training rows past the first `context`, or past the first quarter of a short series."""
-    return panel.origins(np.minimum(context, train_end // 4), train_end)
+def same_phase(rows: Array, period: int, steps: int) -> Array:
+    """For each of the `steps` after `rows`, the latest row so far at its phase: (rows, steps)."""
+    found: Array = rows[:, None] + (np.arange(steps) % period + 1 - period)
+    return found
 
 
-def last_value(panel: Panel, horizons: Sequence[int]) -> Predictor:
-    def forecast(origins: Origins) -> Array:
-        last = panel.filled[origins.series, :, origins.time, None]
-        return np.broadcast_to(last, (len(origins), panel.channels, max(horizons)))
+class SeasonalNaive:
+    """Repeats the last season; with a `period` of 1, the last value.
 
-    return every_horizon(forecast, horizons)
-
-
-def linear(
-    panel: Panel, train_end: Array, validation_end: Array, horizons: Sequence[int]
-) -> Predictor:
-    """Ridge on the last 336 values minus the last one, one model for all channels.
-
-    With few training rows, the look-back is a quarter of them.
+    A gap takes its value from an earlier season, or else from the step before it.
     """
-    lookback = int(np.clip(train_end.max() // 4, 1, LOOKBACK))
-    lines = panel.filled.reshape(-1, 1, panel.filled.shape[2])
 
-    def past(line: Array, time: Array) -> Array:
-        window = cut(lines, line, time - lookback + 1, lookback)[:, 0]
-        window -= lines[line, :, time]
-        return window
+    def __init__(self, panel: Panel, period: int) -> None:
+        self._panel, self._period = panel, period
+        values = panel.values
+        for _ in range(_SEASONS_SEARCHED if period > 1 else 0):
+            values = np.where(np.isnan(values), panel.lag(values, period), values)
+        self._values = np.where(np.isnan(values), panel.filled, values)
 
-    def samples(origins: Origins) -> Samples:
-        origin, channel = np.divmod(
-            subsample(len(origins) * panel.channels, MAX_SAMPLES), panel.channels
+    def __call__(self, origins: Origins, steps: int) -> Array:
+        """(origins, channels, steps)."""
+        rows, period = self._panel.rows(origins), self._period
+        season = self._panel.cut(self._values, origins, 1 - period, min(period, steps))
+        young = np.flatnonzero(origins.time < period - 1)
+        season[young] = self._panel.filled[:, rows[young], None].swapaxes(0, 1)
+        return np.tile(season, -(-steps // period))[..., :steps]
+
+
+@dataclass(frozen=True)
+class WindowRidge:
+    """`linear`: ridge on the last 336 values minus the last one, one model for all channels.
+
+    With few rows, the look-back is a quarter of them. `weights` is (lookback, horizon), the
+    intercept last.
+    """
+
+    weights: Array
+
+    @classmethod
+    def fit(cls, panel: Panel, stop: Array) -> Self:
+        """Fit on the rows before `stop`. The penalty is the best on the last quarter of them."""
+        lookback = int(np.clip(typical_length(stop) // 4, 1, LOOKBACK))
+        # Each series counts in units of its own naive error.
+        errors = np.nan_to_num(panel.naive_errors(stop), nan=1).mean(axis=0)
+        scales = np.median(errors) / errors
+        whole, early = (
+            _change_products(panel.runs(panel.filled, 0, end), scales, lookback, panel.horizon)
+            for end in (stop, stop * 3 // 4)
         )
-        line, time = origins.series[origin] * panel.channels + channel, origins.time[origin]
+        late = whole - early
 
-        def targets(rows: Array, horizon: int) -> Array:
-            future = cut(lines, line[rows], time[rows] + 1, horizon)
-            future -= lines[line[rows], :, time[rows], None]
-            return future
+        def solve(products: Array, penalty: float) -> Array:
+            gram = products[:, :lookback] + np.diag([*[penalty] * (lookback - 1), 1e-3])
+            return np.linalg.solve(gram, products[:, lookback:])
 
-        return Samples(past(line, time), origins.room[origin], targets)
+        def error(penalty: float) -> float:
+            weights = solve(early, penalty)
+            return float(np.sum(weights * (late[:, :lookback] @ weights - 2 * late[:, lookback:])))
 
-    train = samples(training_origins(panel, train_end, lookback - 1))
-    validation = samples(panel.origins(train_end, validation_end))
-    models = fit_ridges(train, validation, horizons, PENALTIES)
+        return cls(solve(whole, min(reversed(PENALTIES), key=error)).astype(np.float32))
 
-    def predict(origins: Origins) -> dict[int, Array]:
-        line = np.add.outer(origins.series * panel.channels, np.arange(panel.channels)).ravel()
-        features = past(line, origins.time.repeat(panel.channels))
-        last = panel.filled[origins.series, :, origins.time, None]
-        return {
-            horizon: model.predict(features).reshape(len(origins), -1, horizon) + last
-            for horizon, model in models.items()
-        }
+    def __call__(self, panel: Panel, origins: Origins, steps: int) -> Array:
+        """(origins, channels, steps)."""
+        lookback = len(self.weights)
+        window = panel.cut(panel.filled, origins, 1 - lookback, lookback)
+        last = window[..., -1:].copy()
+        window -= last
+        window[..., -1] = 1
+        change = window.reshape(-1, lookback) @ self.weights[:, :steps]
+        forecast: Array = change.reshape(len(origins), -1, steps) + last
+        return forecast
 
-    return predict
+
+def _change_products(runs: list[Array], scales: Array, lookback: int, horizon: int) -> Array:
+    """`window_products` of windows less their last past value, in whose place a 1 then stands.
+
+    Each run is multiplied by its scale.
+    """
+    width, last = lookback + horizon, lookback - 1
+    runs = [run * scale for run, scale in zip(runs, scales, strict=True)]
+    products, sums, count = window_products(runs, lookback, horizon), np.zeros(width), 0.0
+    for run, scale in zip(runs, scales, strict=True):
+        if (windows := run.shape[1] - width + 1) > 0:
+            totals = np.append(0, run.sum(axis=0).cumsum())
+            sums += scale * (totals[windows:] - totals[:width])
+            count += scale**2 * windows * len(run)
+    products -= products[last].copy()
+    products -= products[:, last, None].copy()
+    products[last] = sums - sums[last]
+    products[:, last] = products[last, :lookback]
+    products[last, last] = count
+    return products

@@ -1,182 +1,280 @@
-"""Forecasts for a user's data, in its units, with intervals and a backtest."""
+"""Forecasts for a user's data, in its units, with quantiles and a backtest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
-from prosar_eval.tasks.arrays import Array, Scaling, any_value, subsample
-from prosar_eval.tasks.encoders import (
-    Encoder,
-    StepEmbeddings,
-    Task,
-    encoder_channels,
-    fitted_encoder,
-    like_fitted,
+from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.encoders import Encoder, Task, fitted_encoder
+from prosar_eval.tasks.forecasting import storage
+from prosar_eval.tasks.forecasting.backtest import Backtest, Validation
+from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
+from prosar_eval.tasks.forecasting.clock import Clock
+from prosar_eval.tasks.forecasting.columns import HORIZON, Columns, named
+from prosar_eval.tasks.forecasting.forecast import Forecast
+from prosar_eval.tasks.forecasting.history import (
+    MAX_ROWS,
+    backtest_start,
+    before,
+    history,
+    lay_out,
+    missing_inputs,
+    pretrained_before,
+    usual_start,
 )
-from prosar_eval.tasks.forecasting.baselines import last_value, linear
-from prosar_eval.tasks.forecasting.blend import Blend
-from prosar_eval.tasks.forecasting.head import Head, Residuals
-from prosar_eval.tasks.forecasting.intervals import Intervals
-from prosar_eval.tasks.forecasting.panel import Origins, Panel
-from prosar_eval.tasks.forecasting.scoring import Errors, every_horizon, score
+from prosar_eval.tasks.forecasting.inputs import Correction
+from prosar_eval.tasks.forecasting.layout import Layout, Scales, known_codes
+from prosar_eval.tasks.forecasting.linear import CycleModel, LinearModel
+from prosar_eval.tasks.forecasting.members import TRUST, Members, Parameters
+from prosar_eval.tasks.forecasting.network import quantile_network
+from prosar_eval.tasks.forecasting.panel import Origins
+from prosar_eval.tasks.forecasting.quantiles import Calibration, Uncertainty, checked_levels
+from prosar_eval.tasks.forecasting.scoring import Errors
 
 MAX_HORIZON = 5000
-_FITTED_TENTHS = 8
-_MIN_ROWS = 30
-_MAX_BACKTEST_ORIGINS = 5000
+_MIN_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """The steps after each series' end.
+class Fit:
+    """All that forecasts need, beside the data. It keeps the options that it was fitted with."""
 
-    Attributes
-    ----------
-    values, lower, upper : (series, horizon, channels), in the data's units
-    times : the future time stamps of each series, or step numbers
-    """
-
-    values: Array
-    lower: Array
-    upper: Array
-    times: tuple[pd.Index, ...]
-    columns: tuple[str, ...]
+    horizon: int
+    bounds: Array
+    quantiles: tuple[float, ...]
+    columns: Columns
     ids: tuple[str, ...] | None
+    frequency: str | None
+    rows: int
+    clock: Clock
+    scales: Scales
+    codes: tuple[Array, ...]
+    parameters: Parameters
+    weights: Array
+    validated: int
+    calibration: Calibration
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each future step: `series` if there are several or they have ids, `time`,
-        then `NAME`, `NAME_lower` and `NAME_upper` for each channel."""
-        series, horizon, _ = self.values.shape
-        cells = np.stack([self.values, self.lower, self.upper], axis=3)
-        names = [name + suffix for name in self.columns for suffix in ("", "_lower", "_upper")]
-        frame = pd.DataFrame(cells.reshape(series * horizon, -1), columns=names)
-        frame.insert(0, "time", self.times[0].append(list(self.times[1:])), allow_duplicates=True)
-        if self.ids is not None or series > 1:
-            labels = np.repeat(np.arange(series) if self.ids is None else self.ids, horizon)
-            frame.insert(0, "series", labels, allow_duplicates=True)
-        return frame
+
+_STORED = (
+    *(Fit, Columns, Clock, Scales, Parameters, LinearModel, CycleModel),
+    *(Correction, WindowRidge, Calibration, Backtest),
+)
 
 
 class Forecaster(Task):
-    """Forecast every channel from its own past, the calendar and the causal embedding.
+    """Forecast series from their past, the calendar, other columns and inputs known in advance.
+
+    The encoder's quantile network is adapted to the horizon, and stacked with linear and seasonal
+    forecasts by their errors on held-out rows. With an encoder that has none, those stand alone.
 
     Parameters
     ----------
     model : an encoder. Of an unfitted one, `fit` pretrains a copy on the first 80% of the rows.
     horizon : the steps to forecast
     coverage : the share of true values that the intervals should hold
+    targets : the columns to forecast; by default all but the known inputs
+    known : the columns, of numbers or text, whose future is given in rows after the targets' last
+        value; by default those that are filled in there
+    quantiles : further levels to give, each between 0 and 1
 
     Attributes
     ----------
+    targets_, known_ : tuple of str
     backtest_ : dict of str to Errors
-        For "prosar", "linear" and "last-value", on the standardised scale, over the last
-        `backtest_rows_` rows, which none of the three was fitted on.
+        For "prosar", "seasonal-naive", "linear" and "last-value", over the last `backtest_rows_`
+        rows, which none of them was fitted on.
+    scores_ : Backtest
+        The same for each target and series, in their units, with the coverage reached.
+    weights_ : dict of str to float
+        Each member's mean share of the forecast.
     """
 
-    def __init__(self, model: Encoder, *, horizon: int = 24, coverage: float = 0.9) -> None:
+    def __init__(
+        self,
+        model: Encoder,
+        *,
+        horizon: int = HORIZON,
+        coverage: float = 0.9,
+        targets: Sequence[str] | None = None,
+        known: Sequence[str] | None = None,
+        quantiles: Sequence[float] | None = None,
+    ) -> None:
         super().__init__(model)
         self.horizon = horizon
         self.coverage = coverage
+        self.targets = targets
+        self.known = known
+        self.quantiles = quantiles
 
     def fit(self, data: Any) -> Self:
         """Fit on the first 80% of each series, backtest and calibrate on the rest, refit on all.
 
         `data` is anything that `read` accepts.
         """
-        dataset = read(data)
-        self._check(int(dataset.lengths.max()))
-        early, start, stop = np.outer([6, _FITTED_TENTHS, 10], dataset.lengths) // 10
-        self.model_ = fitted_encoder(self.model, before_backtest(dataset))
-        self.data_ = dataset = encoder_channels(self.model_, dataset)
-        _check_observed(dataset)
-        self.scaling_ = Scaling.of(before_backtest(dataset).values)
-        panel = Panel.of(dataset, self.scaling_, self.horizon)
-        embeddings = StepEmbeddings(self.model_, dataset)
-
-        def fit_head(train_end: Array, end: Array) -> Head:
-            residuals = Residuals.of(Blend.fit(panel, end, self.horizon), panel, end)
-            return Head.fit(residuals, embeddings, train_end)
-
-        horizons = [self.horizon]
-        origins = panel.origins(start, stop, self.horizon)
-        if not len(origins):
+        if not isinstance(self.horizon, int | np.integer) or not 1 <= self.horizon <= MAX_HORIZON:
+            raise ValueError(f"horizon must be 1 to {MAX_HORIZON} steps, got {self.horizon!r}")
+        bounds, quantiles = checked_levels(self.coverage, self.quantiles)
+        source = read(data)
+        usable = getattr(self.model, "feature_names_in_", None) if source.columns else None
+        columns = Columns.of(
+            named(source), self.horizon, targets=self.targets, known=self.known, usable=usable
+        )
+        dataset, ends = history(columns.select(source), columns, self.horizon)
+        if ends.max() < (needed := max(_MIN_ROWS, self.horizon + 1)):
             raise ValueError(
-                "the last fifth of the rows is empty: remove the empty rows at the end"
+                f"a horizon of {self.horizon} needs a series of {needed} rows, "
+                f"and the longest has {ends.max()}: use a shorter horizon or more data"
             )
-        forecast = fit_head(early, start).on(panel, embeddings)
-        predictors = {
-            "prosar": every_horizon(forecast, horizons),
-            "linear": linear(panel, early, start, horizons),
-            "last-value": last_value(panel, horizons),
-        }
-        sample = origins[subsample(len(origins), _MAX_BACKTEST_ORIGINS)]
-        errors = score(predictors, panel, sample, horizons)
-        self.backtest_: dict[str, Errors] = {name: errors[name][self.horizon] for name in errors}
-        self.backtest_rows_ = int((stop - start).sum())
-        self.intervals_ = Intervals.calibrate(forecast, panel, origins, self.horizon, self.coverage)
-        self.head_ = fit_head(start, stop)
+        clock = Clock.of(dataset.select(columns.targets).rows(0, int(ends.max())))
+        layout = lay_out(dataset, ends, columns, clock, self.horizon)
+        start = backtest_start(dataset, len(columns.targets), self.horizon)
+        early = before(dataset.select([*columns.targets, *columns.others]), start)
+        self.model_ = fitted_encoder(
+            self.model, early if source.columns else replace(early, columns=None)
+        )
+        network = quantile_network(self.model_)
+        # Weights that may have seen the held-out rows would flatter the backtest.
+        unseen = self.model_ is not self.model or pretrained_before(
+            self.model_, source, dataset, start
+        )
+
+        raw, stop = layout.panel, layout.panel.lengths
+        scales, codes, held = Scales.of(raw, stop), known_codes(raw), layout.place(start)
+        panel = scales.apply(raw, codes)
+        members = Members(panel, held)
+        members.adapt(network, start=None, pretrained=unseen)
+        validation = Validation(members, stop)
+        weights, calibration, _ = validation.tune(np.union1d(bounds, quantiles))
+        ids = dataset.ids or tuple(map(str, range(len(dataset))))
+        then = replace(Scales.of(raw, held), mean=scales.mean, spread=scales.spread)
+        self.scores_ = Backtest.of(validation, then, bounds, (columns.targets, ids))
+        self.backtest_rows_ = int(validation.held.sum())
+
+        earlier, members = members.fitted.network, Members(panel, stop)
+        members.adapt(network, start=earlier if unseen else None)
+        self.fit_ = Fit(
+            int(self.horizon), bounds, quantiles, columns, dataset.ids, dataset.frequency,
+            int(dataset.lengths.sum()), clock, scales, codes, members.fitted,
+            weights, validation.validated, calibration,
+        )  # fmt: skip
+        # Without the known inputs' future the fit is still good for other data.
+        problem = missing_inputs(layout, columns, dataset.ids)
+        self._next = problem or self._forecast(members, layout, scales, dataset.ids)
         return self
 
     def predict(self, data: Any = None) -> Forecast:
         """Forecast from the end of each series of `data`, or of the fitted data.
 
-        A forecaster fitted on one series takes `data` as rows of that series and keeps its mean
-        and cycles. One fitted on several takes them from each series in `data`.
+        Nothing is refitted. Rows after the targets' last value hold the known inputs. A series
+        that was fitted on, by its id or as the only one, keeps its scale and cycles; any other
+        takes them from `data`.
         """
         check_is_fitted(self)
-        dataset = self.data_ if data is None else like_fitted(data, self.data_.columns)
-        if (got := dataset.values.shape[2]) != (wanted := self.data_.values.shape[2]):
-            raise ValueError(f"the forecaster was fitted on {wanted} channels and got {got}")
-        if self.data_.frequency and dataset.frequency != self.data_.frequency:
+        if data is None:
+            if isinstance(self._next, str):
+                raise ValueError(self._next)
+            return self._next
+        fit = self.fit_
+        dataset, ends = history(fit.columns.select(data), fit.columns, fit.horizon)
+        if fit.frequency and dataset.frequency != fit.frequency:
             raise ValueError(
-                f"the forecaster was fitted on time stamps a step of {self.data_.frequency} apart "
+                f"the forecaster was fitted on time stamps a step of {fit.frequency} apart "
                 f"and got {dataset.frequency or 'none'}: resample the data, or fit again"
             )
-        head, horizon = self.head_, self.head_.blend.horizon
-        panel = Panel.of(dataset, self.scaling_, horizon)
-        if data is not None and len(self.data_) > 1:
-            head = replace(head, blend=head.blend.for_other_series(panel))
-        series = np.arange(len(dataset))
-        origins = Origins(series, dataset.lengths - 1, np.zeros_like(series))
-        values = head.on(panel, StepEmbeddings(self.model_, dataset))(origins)
-        radius = self.intervals_.half_widths(panel, origins)
-        middle, lower, upper = (
-            self.scaling_.undo(part.transpose(0, 2, 1))
-            for part in (values, values - radius, values + radius)
-        )
-        times = tuple(dataset.future_times(index, horizon) for index in range(len(dataset)))
-        columns = self.data_.columns or tuple(f"channel_{index}" for index in range(wanted))
-        return Forecast(middle, lower, upper, times, columns, dataset.ids)
+        layout = lay_out(dataset, ends, fit.columns, fit.clock, fit.horizon)
+        if problem := missing_inputs(layout, fit.columns, dataset.ids):
+            raise ValueError(problem)
+        fitted = {name: place for place, name in enumerate(fit.ids or ())}
+        alone = fit.scales.mean.shape[1] == len(dataset) == 1 and None in (fit.ids, dataset.ids)
+        places = [0 if alone else fitted.get(n, -1) for n in dataset.ids or [""] * len(dataset)]
+        raw = layout.panel
+        scales, kept = Scales.of(raw, raw.lengths).continued(fit.scales, np.array(places))
+        panel = scales.apply(raw, fit.codes)
+        members = Members(panel, panel.lengths, fit.parameters.for_series(panel, kept))
+        members.attach(quantile_network(self.model_))
+        return self._forecast(members, layout, scales, dataset.ids)
 
-    def _check(self, rows: int) -> None:
-        if not isinstance(self.horizon, int | np.integer) or not 1 <= self.horizon <= MAX_HORIZON:
-            raise ValueError(f"horizon must be 1 to {MAX_HORIZON} steps, got {self.horizon!r}")
-        if not 0 < self.coverage < 1:
-            raise ValueError(f"coverage must be between 0 and 1, such as 0.9; got {self.coverage}")
-        if rows < (needed := max(_MIN_ROWS, 6 * self.horizon + 10)):
-            raise ValueError(
-                f"a horizon of {self.horizon} needs a series of {needed} rows to backtest on, "
-                f"and the longest has {rows}: use a shorter horizon or more data"
-            )
+    def suits(self, data: Any) -> bool:
+        """Whether this fit should forecast `data`, which a new one would do better if `data` has
+        another step, twice the rows, new known inputs, or many rows and none of these series."""
+        fit, dataset = self.fit_, named(data)
+        usable = [*fit.columns.targets, *fit.columns.others]
+        now = Columns.of(
+            dataset, fit.horizon, targets=self.targets, known=self.known, usable=usable
+        )
+        share = np.minimum(dataset.lengths, MAX_ROWS).sum() / fit.rows
+        strangers = bool(fit.ids and dataset.ids) and set(fit.ids or ()).isdisjoint(
+            dataset.ids or ()
+        )
+        return (
+            dataset.frequency == fit.frequency
+            and set(now.inputs) <= set(self.known_)
+            and bool(share <= (0.25 if strangers else 2))
+        )
+
+    @property
+    def targets_(self) -> tuple[str, ...]:
+        return self.fit_.columns.targets
+
+    @property
+    def known_(self) -> tuple[str, ...]:
+        return self.fit_.columns.inputs
+
+    @property
+    def backtest_(self) -> dict[str, Errors]:
+        return self.scores_.errors()
+
+    @property
+    def weights_(self) -> dict[str, float]:
+        return dict(zip(TRUST, self.fit_.weights.mean(axis=(1, 2)).tolist(), strict=True))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, without pickle. It holds the adapted network and the latest forecast."""
+        check_is_fitted(self)
+        state = {
+            "options": self.get_params(deep=False) | {"model": None},
+            "fitted": (self.fit_, self.scores_, self.backtest_rows_),
+            "next": self._next if isinstance(self._next, str) else self._next.packed(),
+        }
+        storage.save(Path(path), state)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], model: Encoder) -> Self:
+        """Read what `save` wrote. `model` runs the network, and a later `fit` starts from it."""
+        state = storage.load(Path(path), _STORED)
+        self = cls(**state["options"] | {"model": model})
+        self.model_, (self.fit_, self.scores_, self.backtest_rows_) = model, state["fitted"]
+        if self.fit_.parameters.network and quantile_network(model) is None:
+            raise ValueError(f"{path} was fitted with another model: use that one, or fit it again")
+        latest = state["next"]
+        self._next = latest if isinstance(latest, str) else Forecast.unpacked(**latest)
+        return self
+
+    def _forecast(
+        self, members: Members, layout: Layout, scales: Scales, ids: tuple[str, ...] | None
+    ) -> Forecast:
+        fit, panel = self.fit_, members.panel
+        series = np.arange(len(panel.lengths))
+        origins = Origins(series, (panel.lengths - 1).clip(0), 0 * series)
+        proposals = members.propose(origins)
+        naive = SeasonalNaive(panel, panel.periods[0])(origins, panel.horizon)
+        median = members.combine(proposals, fit.weights, validated=fit.validated)
+        quantiles = fit.calibration(Uncertainty.of(members, proposals, median), median)
+        wanted = np.searchsorted(fit.calibration.levels, [*fit.bounds, *fit.quantiles])
+        parts = scales.undo(np.vstack([[naive, median], quantiles[wanted]]), series)
+        parts[:, np.isnan(panel.series_means(panel.values, panel.lengths)).T] = np.nan
+        parts = np.take_along_axis(parts, layout.leads[None, :, None] - 1, 3).swapaxes(2, 3)
+        naive, median, lower, upper, *rest = parts
+        asked = dict(zip(fit.quantiles, rest, strict=True))
+        return Forecast(median, lower, upper, naive, layout.times, fit.columns.targets, ids, asked)
 
 
 def before_backtest(dataset: Dataset) -> Dataset:
     """The rows of each series that `Forecaster` does not backtest on: safe to pretrain on."""
-    stop = np.maximum(dataset.lengths * _FITTED_TENTHS // 10, 1)
-    head = dataset.rows(0, int(stop.max()))
-    if stop.min() == stop.max():
-        return head  # a memory map stays one
-    late = np.arange(stop.max()) >= stop[:, None]
-    return replace(head, values=np.where(late[..., None], np.nan, head.values))
-
-
-def _check_observed(dataset: Dataset) -> None:
-    observed = any_value(dataset.values, (0, 1))
-    if not observed.all():
-        index = int(observed.argmin())
-        name = repr(dataset.columns[index]) if dataset.columns else index
-        raise ValueError(f"channel {name} has no value to forecast from: leave it out")
+    return before(dataset, usual_start(dataset.lengths))

@@ -1,15 +1,13 @@
-"""Standardised series laid out for cutting windows, and the steps that forecasts start from."""
+"""Standardised series laid end to end, and the steps that forecasts start from."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from prosar_eval.data import Dataset
-from prosar_eval.tasks.arrays import Array, Scaling, any_value
+from prosar_eval.tasks.arrays import Array, any_value
 
 
 @dataclass(frozen=True)
@@ -29,92 +27,151 @@ class Origins:
 
 @dataclass(frozen=True)
 class Panel:
-    """Series on the standardised scale.
+    """Each series takes its own rows and `horizon` more, so that no cost follows the longest.
 
     Attributes
     ----------
-    values : (series, channels, time), float32, NaN where missing
+    values : (targets, rows), float32, NaN where missing
+    others : (columns, rows), those of which only the past is known
+    known : (inputs, rows), with no value missing
+    days : (rows,), the local time in days; None without dates
     lengths : (series,)
-    days : (series, time + horizon), the local time in days; None without dates
+    periods : the seasons' lengths in rows, shortest first; (1,) if there is none
     """
 
     values: Array
-    lengths: Array
+    others: Array
+    known: Array
     days: Array | None
-
-    @classmethod
-    def of(cls, dataset: Dataset, scaling: Scaling, horizon: int) -> Self:
-        values = np.ascontiguousarray(scaling.apply(dataset.values).transpose(0, 2, 1))
-        if dataset.times is None or not dataset.has_dates:
-            return cls(values, dataset.lengths, None)
-        days = np.zeros((len(dataset), values.shape[2] + horizon))
-        for series, times in enumerate(dataset.times):
-            days[series, : len(times) + horizon] = np.concatenate(
-                [_days(times), _days(dataset.future_times(series, horizon))]
-            )
-        return cls(values, dataset.lengths, days)
-
-    def take(self, series: Array) -> Self:
-        days = None if self.days is None else self.days[series]
-        return type(self)(self.values[series], self.lengths[series], days)
+    lengths: Array
+    horizon: int
+    periods: tuple[int, ...]
 
     @property
     def channels(self) -> int:
-        return int(self.values.shape[1])
+        return len(self.values)
+
+    @cached_property
+    def first(self) -> Array:
+        """Each series' first row."""
+        first: Array = np.cumsum(self.lengths + self.horizon) - self.lengths - self.horizon
+        return first
+
+    @cached_property
+    def series(self) -> Array:
+        """Each row's series."""
+        return np.arange(len(self.lengths)).repeat(self.lengths + self.horizon)
+
+    @cached_property
+    def time(self) -> Array:
+        """Each row's place in its series."""
+        time: Array = np.arange(len(self.series)) - self.first[self.series]
+        return time
 
     @cached_property
     def filled(self) -> Array:
-        return carry_forward(self.values)
+        return self.carry_forward(self.values)
 
-    @cached_property
-    def _observed(self) -> Array:
-        return any_value(self.values, 1)
+    def take(self, series: Array) -> Self:
+        """Some of the series, in their present order."""
+        if len(series) == len(self.lengths):
+            return self
+        rows = np.flatnonzero(np.isin(self.series, series))
+        values, others, known = (part[:, rows] for part in (self.values, self.others, self.known))
+        days = None if self.days is None else self.days[rows]
+        return type(self)(
+            values, others, known, days, self.lengths[series], self.horizon, self.periods
+        )
 
     def before(self, stop: Array) -> Array:
-        """Marks the rows before each series' `stop`: (series, time)."""
-        marked: Array = np.arange(self.values.shape[2]) < stop[:, None]
+        """Marks the rows before each series' `stop`."""
+        marked: Array = self.time < stop[self.series]
         return marked
+
+    def rows(self, origins: Origins) -> Array:
+        rows: Array = self.first[origins.series] + origins.time
+        return rows
+
+    def runs(self, lines: Array, start: Array | int, stop: Array) -> list[Array]:
+        """The rows `start` to `stop` of each series, from (channels, rows)."""
+        return [lines[:, a:b] for a, b in zip(self.first + start, self.first + stop, strict=True)]
 
     def origins(self, start: Array | int, stop: Array, horizon: int = 1) -> Origins:
         """The observed steps from `start` on that have `horizon` more rows before `stop`."""
-        steps = np.arange(self.values.shape[2])
-        inside = (steps >= np.reshape(start, (-1, 1))) & self.before(stop - horizon)
-        series, time = np.nonzero(inside & self._observed)
+        inside = self.before(stop - horizon) & ~self.before(start + np.zeros_like(stop))
+        rows = np.flatnonzero(inside & any_value(self.values, 0))
+        series, time = self.series[rows], self.time[rows]
         return Origins(series, time, stop[series] - 1 - time)
 
     def future(self, origins: Origins, horizon: int) -> Array:
         """The true next values, (origins, channels, horizon); NaN where missing or out of room."""
-        truth = cut(self.values, origins.series, origins.time + 1, horizon)
+        truth = self.cut(self.values, origins, 1, horizon)
         if (origins.room < horizon).any():
             np.copyto(truth, np.nan, where=np.arange(horizon) >= origins.room[:, None, None])
         return truth
 
+    def cut(self, lines: Array, origins: Origins, offset: int, length: int) -> Array:
+        """Copy windows that start `offset` after the origins: (origins, channels, length).
 
-def _days(times: pd.Index) -> Array:
-    local = pd.DatetimeIndex(times).tz_localize(None)
-    days: Array = local.to_numpy().astype("datetime64[ms]").astype(np.int64) / 86_400_000
-    return days
+        Steps before a series' first row repeat that row.
+        """
+        start, first = self.rows(origins) + offset, self.first[origins.series]
+        windows: Array = sliding_window_view(lines, length, axis=1).swapaxes(0, 1)[start.clip(0)]
+        if len(early := np.flatnonzero(start < first)):
+            rows = np.maximum(start[early, None] + np.arange(length), first[early, None])
+            windows[early] = lines.take(rows, axis=1).swapaxes(0, 1)
+        return windows
+
+    def lag(self, lines: Array, steps: int) -> Array:
+        """(channels, rows) as it was `steps` earlier; NaN before a series' first row."""
+        return np.where(self.time >= steps, np.roll(lines, steps, axis=-1), np.nan)
+
+    def latest(self, present: Array) -> Array:
+        """For each row, the last marked one of its series so far, or else the first."""
+        rows = np.arange(len(self.time), dtype=np.int32)
+        return np.maximum.accumulate((present | (self.time == 0)) * rows, axis=-1)
+
+    def carry_forward(self, lines: Array) -> Array:
+        """Replace each NaN by the last value before it in its series, or else by 0."""
+        carried: Array = np.take_along_axis(lines, self.latest(~np.isnan(lines)), axis=-1)
+        return np.nan_to_num(carried, copy=False)
+
+    def trailing_mean(self, lines: Array, span: int) -> Array:
+        """The mean of the observed values among each row and those just before it, or NaN."""
+        seen = ~np.isnan(lines)
+        with np.errstate(invalid="ignore"):
+            return self.trailing_sum(np.where(seen, lines, 0), span) / self.trailing_sum(seen, span)
+
+    def trailing_sum(self, lines: Array, span: int) -> Array:
+        sums = np.zeros((len(lines), lines.shape[1] + 1))
+        np.cumsum(lines, axis=1, dtype=np.float64, out=sums[:, 1:])
+        start = np.arange(len(self.time)) - np.minimum(self.time, span - 1)
+        inside: Array = (sums[:, 1:] - sums.take(start, axis=1)).astype(np.float32)
+        return inside
+
+    def series_means(self, lines: Array, stop: Array) -> Array:
+        """The mean of each series' observed values before `stop`, or NaN: (channels, series)."""
+        seen = ~np.isnan(lines) & self.before(stop)
+        sums, counts = (
+            np.add.reduceat(part, self.first, axis=1, dtype=np.float64)
+            for part in (np.where(seen, lines, 0), seen)
+        )
+        with np.errstate(invalid="ignore"):
+            means: Array = sums / counts
+        return means
+
+    def naive_errors(self, stop: Array) -> Array:
+        """MASE's denominator before `stop`, (channels, series): the mean absolute change over a
+        season, or over a step in a series shorter than that. NaN where nothing changes."""
+        seasonal, plain = (
+            self.series_means(np.abs(self.values - self.lag(self.values, period)), stop)
+            for period in (self.periods[0], 1)
+        )
+        errors = np.where(seasonal > 0, seasonal, plain)
+        return np.where(errors > 0, errors, np.nan)
 
 
-def carry_forward(values: Array) -> Array:
-    """Replace each NaN by the last value before it on the last axis, or else by 0."""
-    present = np.isfinite(values)
-    if present.all():
-        return values
-    latest = np.maximum.accumulate(present * np.arange(values.shape[-1], dtype=np.int32), axis=-1)
-    carried: Array = np.nan_to_num(np.take_along_axis(values, latest, axis=-1))
-    return carried
-
-
-def cut(values: Array, series: Array, start: Array, length: int) -> Array:
-    """Copy windows out of (series, channels, time) as (windows, channels, length).
-
-    Steps before the first row or after the last repeat that row.
-    """
-    before, after = max(0, -start.min()), max(0, start.max() + length - values.shape[2])
-    if before or after:
-        used, series = np.unique(series, return_inverse=True)
-        span = np.arange(start.min(), start.max() + length).clip(0, values.shape[2] - 1)
-        values, start = values[used].take(span, axis=2), start - start.min()
-    windows: Array = sliding_window_view(values, length, axis=2)[series, :, start]
-    return windows
+def typical_length(stop: Array) -> int:
+    """The length of the series that the median row belongs to."""
+    ordered = np.sort(stop)
+    return int(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)])

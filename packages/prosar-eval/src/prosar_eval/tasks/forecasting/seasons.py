@@ -1,15 +1,13 @@
 """Smooth daily, weekly and yearly cycles, fitted to each series and channel."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from prosar_eval.tasks.arrays import Array
-from prosar_eval.tasks.forecasting.panel import Panel, carry_forward
+from prosar_eval.tasks.forecasting.clock import YEAR
+from prosar_eval.tasks.forecasting.panel import Panel, typical_length
 
-_YEAR = 365.2425
 _DAILY_HARMONICS, _WEEKLY_HARMONICS, _YEARLY_HARMONICS, _DRIFTING_HARMONICS = 8, 15, 6, 3
 _MIN_CYCLES, _MIN_YEARS = 3, 0.95
 _PENALTY = 1.0
@@ -25,18 +23,18 @@ def calendars(panel: Panel, stop: Array) -> list[Array]:
     longest = int(stop.argmax())
     if panel.days is None or stop[longest] < 2:
         return [plain]
-    step = np.diff(panel.days[longest][: stop[longest]]).mean()
-    span = step * np.median(stop)
+    steps = np.diff(panel.days[panel.first[longest] :][: stop[longest]])
+    step, span = np.median(steps), steps.mean() * typical_length(stop)
     daily = np.arange(1, _DAILY_HARMONICS + 1) if span >= _MIN_CYCLES else plain
     weekly = np.arange(1, _WEEKLY_HARMONICS + 1) if span >= 7 * _MIN_CYCLES else plain
     short = np.concatenate([daily, weekly[weekly % 7 > 0] / 7])
     sets = [short]
-    if span >= _MIN_YEARS * _YEAR:
+    if span >= _MIN_YEARS * YEAR:
         # Frequencies a year's beat away from a daily one let the day's shape change with season.
-        drift = np.add.outer(daily[:_DRIFTING_HARMONICS], [-1 / _YEAR, 1 / _YEAR]).ravel()
-        finest = int(np.clip(1 + span // _YEAR, 2, _YEARLY_HARMONICS))
-        sets = [np.concatenate([short, drift, np.arange(1, k + 1) / _YEAR]) for k in (1, finest)]
-    visible = [cycles[cycles * step <= 0.501] for cycles in sets]
+        drift = np.add.outer(daily[:_DRIFTING_HARMONICS], [-1 / YEAR, 1 / YEAR]).ravel()
+        finest = int(np.clip(1 + span // YEAR, 2, _YEARLY_HARMONICS))
+        sets = [np.concatenate([short, drift, np.arange(1, k + 1) / YEAR]) for k in (1, finest)]
+    visible = [cycles[cycles * step <= 0.511] for cycles in sets]
     return [plain, *(cycles for cycles in visible if len(cycles))]
 
 
@@ -54,64 +52,54 @@ def harmonic_terms(days: Array, frequencies: Array) -> Array:
     return np.column_stack([np.ones(len(days)), np.cos(angles), np.sin(angles)])
 
 
-@dataclass(frozen=True)
-class Split:
-    """A panel as cycles plus anomalies, both (series, channels, time).
-
-    `cycles` runs a horizon past the end. Gaps in `anomalies` hold the last value before them.
-    """
-
-    cycles: Array
-    anomalies: Array
-
-
 class Seasons:
-    """The terms of one set of frequencies over a panel's rows and `horizon` more."""
+    """The terms of one set of frequencies over a panel's rows."""
 
-    def __init__(self, panel: Panel, frequencies: Array, horizon: int) -> None:
-        self._panel, self._frequencies, self._horizon = panel, frequencies, horizon
+    def __init__(self, panel: Panel, frequencies: Array) -> None:
+        self._panel, self._frequencies = panel, frequencies
+        days = np.zeros(len(panel.time)) if panel.days is None else panel.days
+        clocks = np.column_stack([panel.lengths, days[panel.first]])
+        groups = np.unique(clocks, axis=0, return_inverse=True)[1].ravel()
+        self._days, self._groups = days, [np.flatnonzero(groups == g) for g in np.unique(groups)]
         self._latest: tuple[int, Array] | None = None
 
     def fit(self, rows: Array) -> Array:
-        """Coefficients (series, channels, terms), from the rows marked in (series, time)."""
-        values = self._panel.values
-        terms = 1 + 2 * len(self._frequencies)
-        ridge = np.diag([1e-9, *[_PENALTY] * (terms - 1)])
-        coefficients = np.zeros((*values.shape[:2], terms))
-        for members, design in self._clocks():
-            used = np.flatnonzero(rows[members].any(axis=0))
-            x = design[used]
-            y = np.where(rows[members][:, None, used], values[members][..., used], np.nan)
-            y = y.reshape(len(members) * values.shape[1], len(used))
-            absent, gram, cross = np.isnan(y), x.T @ x + ridge, np.nan_to_num(y) @ x
+        """Coefficients (series, channels, terms), from the marked `rows`."""
+        panel, terms = self._panel, 1 + 2 * len(self._frequencies)
+        coefficients = np.zeros((len(panel.lengths), panel.channels, terms))
+        for members, places, design in self._clocks():
+            used = np.flatnonzero(rows[places].any(axis=0))
+            if not len(used):
+                continue
+            x, places = design[used], places[:, used]
+            y = np.where(rows[places], panel.values[:, places], np.nan).reshape(-1, len(used))
+            gram = x.T @ x + self._ridge(float(np.ptp(self._days[places[0]])))
+            absent, cross = np.isnan(y), np.nan_to_num(y) @ x
             found = np.linalg.solve(gram, cross.T).T
             for line in np.flatnonzero(absent.any(axis=1)):
-                seen = x[~absent[line]]
-                found[line] = np.linalg.solve(seen.T @ seen + ridge, cross[line])
-            coefficients[members] = found.reshape(len(members), -1, terms)
+                unseen = x[absent[line]]
+                found[line] = np.linalg.solve(gram - unseen.T @ unseen, cross[line])
+            coefficients[members] = found.reshape(-1, len(members), terms).swapaxes(0, 1)
         return coefficients
 
-    def split(self, coefficients: Array) -> Split:
-        """One series' coefficients serve every series."""
-        series, channels, steps = self._panel.values.shape
-        coefficients = np.broadcast_to(coefficients, (series, *coefficients.shape[1:]))
-        cycles = np.zeros((series, channels, steps + self._horizon), dtype=np.float32)
-        for members, design in self._clocks():
-            cycles[members, :, : len(design)] = coefficients[members] @ design.T
-        return Split(cycles, carry_forward(self._panel.values - cycles[..., :steps]))
+    def split(self, coefficients: Array) -> tuple[Array, Array]:
+        """The cycles and the residuals, both (channels, rows). Gaps hold the last residual."""
+        cycles = np.zeros_like(self._panel.values)
+        for members, places, design in self._clocks():
+            cycles[:, places] = coefficients[members].swapaxes(0, 1) @ design.T
+        return cycles, self._panel.carry_forward(self._panel.values - cycles)
 
-    def _clocks(self) -> Iterator[tuple[Array, Array]]:
-        """Series with the same time stamps, and the terms that they share: (time, terms)."""
-        days, groups = self._panel.days, defaultdict(list)
-        for series, length in enumerate(self._panel.lengths):
-            ends = () if days is None else days[series, [0, length]]
-            groups[length, *ends].append(series)
-        for members in groups.values():
+    def _ridge(self, span: float) -> Array:
+        """A series that has not been through most of a week or year gets no cycle for it."""
+        cycles = [np.isclose(self._frequencies * days % 1, 0) for days in (1, 7)]
+        covered = span >= 0.7 * np.select(cycles, [1, 7], YEAR)
+        return np.diag([1e-6, *np.tile(np.where(covered, _PENALTY, 1e9), 2)])
+
+    def _clocks(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Series with the same time stamps, their rows, and the terms (time, terms) they share."""
+        for members in self._groups:
+            steps = self._panel.lengths[members[0]] + self._panel.horizon
+            places = self._panel.first[members, None] + np.arange(steps)
             if self._latest is None or self._latest[0] != members[0]:
-                self._latest = members[0], self._terms(members[0])
-            yield np.array(members), self._latest[1]
-
-    def _terms(self, series: int) -> Array:
-        steps = self._panel.lengths[series] + self._horizon
-        days = np.zeros(steps) if self._panel.days is None else self._panel.days[series][:steps]
-        return harmonic_terms(days, self._frequencies)
+                self._latest = members[0], harmonic_terms(self._days[places[0]], self._frequencies)
+            yield members, places, self._latest[1]

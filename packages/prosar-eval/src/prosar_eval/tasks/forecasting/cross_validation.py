@@ -1,4 +1,4 @@
-"""The linear experts on one set of cycles, and the blocked cross-validation that judges them."""
+"""Ridge autoregressions on one set of cycles, judged by blocked cross-validation."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,28 +8,30 @@ import numpy as np
 
 from prosar_eval.tasks.arrays import Array, subsample
 from prosar_eval.tasks.forecasting.autoregression import fit_maps, window_products
-from prosar_eval.tasks.forecasting.panel import Origins, Panel, cut
+from prosar_eval.tasks.forecasting.panel import Origins, Panel
 from prosar_eval.tasks.forecasting.seasons import Seasons
 from prosar_eval.tasks.forecasting.stacking import trial_leads
 
 MAX_SEPARATE_CHANNELS = 24
 _FOLDS = 5
-_STIFFNESS = (0.01, 1.0, 30.0, 3e2, 3e3, 3e4, 3e5)
-_USUAL_STIFFNESS = 3e3
+_PENALTIES = (0.01, 1.0, 30.0, 3e2, 3e3, 3e4, 3e5)
+_USUAL_PENALTY = 3e3
 _TRIAL_FORECASTS, _MIN_TRIAL_ORIGINS = 3000, 20
 
 
-def past(anomalies: Array, origins: Origins, lookback: int) -> Array:
+def past(panel: Panel, residuals: Array, origins: Origins, lookback: int) -> Array:
     """The windows that end at `origins`, as (channels, origins, lookback)."""
-    return cut(anomalies, origins.series, origins.time - lookback + 1, lookback).swapaxes(0, 1)
+    return panel.cut(residuals, origins, 1 - lookback, lookback).swapaxes(0, 1)
 
 
 def _window_count(runs: list[Array], width: int) -> int:
     return sum(len(run) * max(0, run.shape[1] - width + 1) for run in runs)
 
 
-def fit_experts(runs: list[Array], lookback: int, leads: Array, stiffness: float) -> list[Array]:
-    """Maps for (channels, time) runs of anomalies, each (channels or 1, lookback, leads).
+def fit_autoregressions(
+    runs: list[Array], lookback: int, leads: Array, penalty: float
+) -> list[Array]:
+    """Maps for (channels, time) runs of residuals, each (channels or 1, lookback, leads).
 
     Two are shared by the channels; if the channels are few, two more are fitted to each.
     """
@@ -40,17 +42,17 @@ def fit_experts(runs: list[Array], lookback: int, leads: Array, stiffness: float
         total = np.zeros((lookback, lookback + horizon))
         for channel in range(channels):
             products = window_products((run[channel, None] for run in runs), lookback, horizon)
-            separate.append(fit_maps(products, windows // channels, stiffness, leads))
+            separate.append(fit_maps(products, windows // channels, penalty, leads))
             total += products
     else:
         total = window_products(runs, lookback, horizon)
-    shared = fit_maps(total, windows, stiffness, leads)[:, None]
+    shared = fit_maps(total, windows, penalty, leads)[:, None]
     return [*shared, *(np.stack(separate, axis=1) if separate else ())]
 
 
 @dataclass(frozen=True)
 class _Fold:
-    """Forecasts to make in one held-out block, and the runs of anomalies on either side of it."""
+    """Forecasts to make in one held-out block, and the runs of residuals on either side of it."""
 
     runs: list[Array]
     past: Array
@@ -62,10 +64,10 @@ def cross_validate(
 ) -> tuple[float, Array]:
     """Hold out each of five blocks of the rows before `stop`, cycles and maps alike.
 
-    Returns the best stiffness, and its errors as (experts, channels, origins, trial leads).
+    Returns the best penalty, and its errors as (models, channels, origins, trial leads).
     """
     leads = trial_leads(horizon)
-    seasons = Seasons(panel, frequencies, horizon)
+    seasons = Seasons(panel, frequencies)
     edges = np.linspace(np.minimum(lookback, stop), stop, _FOLDS + 1).astype(int)
     folds = []
     for start, end in pairwise(edges):
@@ -74,16 +76,17 @@ def cross_validate(
         if len(origins := origins[subsample(len(origins), limit)]):
             folds.append(_fold(panel, seasons, origins, (start, end, stop), lookback, leads))
     if not folds:
-        raise ValueError("too few observed rows to fit a forecaster: give more data")
-    stiffness = _best_stiffness(folds, lookback, leads)
+        count = len(fit_autoregressions([panel.values[:, :0]], lookback, leads, _USUAL_PENALTY))
+        return _USUAL_PENALTY, np.zeros((count, panel.channels, 1, len(leads)))
+    penalty = _best_penalty(folds, lookback, leads)
     errors = [
         [
             fold.past @ map_ - fold.target
-            for map_ in fit_experts(fold.runs, lookback, leads, stiffness)
+            for map_ in fit_autoregressions(fold.runs, lookback, leads, penalty)
         ]
         for fold in folds
     ]
-    return stiffness, np.concatenate(errors, axis=2)
+    return penalty, np.concatenate(errors, axis=2)
 
 
 def _fold(
@@ -94,37 +97,31 @@ def _fold(
     lookback: int,
     leads: Array,
 ) -> _Fold:
-    start, end, stop = (bound[:, None] for bound in bounds)
-    steps = np.arange(panel.values.shape[2])
-    split = seasons.split(seasons.fit((steps < start) | ((steps >= end) & (steps < stop))))
-    runs = [
-        run
-        for lines, a, b, last in zip(split.anomalies, *bounds, strict=True)
-        for run in (lines[:, :a], lines[:, b:last])
-    ]
-    series, times = origins.series, origins.time[:, None] + leads
-    at = series[:, None], slice(None), times.clip(max=steps[-1])
-    target = panel.values[at] - split.cycles[at]
-    target[(times < start[series]) | (times >= end[series])] = np.nan
-    return _Fold(runs, past(split.anomalies, origins, lookback), target.transpose(2, 0, 1))
+    start, end, stop = bounds
+    fitted = panel.before(start) | (panel.before(stop) & ~panel.before(end))
+    cycles, residuals = seasons.split(seasons.fit(fitted))
+    runs = panel.runs(residuals, 0, start) + panel.runs(residuals, end, stop)
+    rows = panel.rows(origins)[:, None] + leads
+    target = np.where((panel.before(end) & ~fitted)[rows], panel.values[:, rows], np.nan)
+    return _Fold(runs, past(panel, residuals, origins, lookback), target - cycles[:, rows])
 
 
-def _best_stiffness(folds: list[_Fold], lookback: int, leads: Array) -> float:
-    """Walk from the usual stiffness for as long as the shared level-following map improves."""
+def _best_penalty(folds: list[_Fold], lookback: int, leads: Array) -> float:
+    """Walk from the usual penalty for as long as the shared level-following map improves."""
     products = [window_products(fold.runs, lookback, int(leads[-1])) for fold in folds]
 
     @cache
     def error(index: int) -> float:
-        if not 0 <= index < len(_STIFFNESS):
+        if not 0 <= index < len(_PENALTIES):
             return np.inf
         total = 0.0
         for fold, sums in zip(folds, products, strict=True):
             windows = _window_count(fold.runs, sums.shape[1])
-            anchored = fit_maps(sums, windows, _STIFFNESS[index], leads)[1]
+            anchored = fit_maps(sums, windows, _PENALTIES[index], leads)[1]
             total += float(np.nansum((fold.past @ anchored - fold.target) ** 2))
         return total
 
-    best = _STIFFNESS.index(_USUAL_STIFFNESS)
+    best = _PENALTIES.index(_USUAL_PENALTY)
     while (better := min(best, best + 1, best - 1, key=error)) != best:
         best = better
-    return _STIFFNESS[best]
+    return _PENALTIES[best]

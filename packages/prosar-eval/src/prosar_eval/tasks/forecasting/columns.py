@@ -1,0 +1,178 @@
+"""Which columns are forecast, which are known in advance, and which only have a past."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from prosar_eval.data import Dataset, read
+from prosar_eval.data.dataset import find_columns
+from prosar_eval.data.messages import listed
+from prosar_eval.tasks.arrays import Array, any_value
+
+HORIZON = 24
+_PLAN_SHARE, _PLAN_HORIZONS = 0.1, 4
+_OPTIONAL_SHARE = 0.2
+
+
+def named(data: Any) -> Dataset:
+    """Read `data` for a forecast. Channels without names are numbered."""
+    dataset = read(data).with_target()
+    numbered = tuple(f"channel_{index}" for index in range(dataset.values.shape[2]))
+    return dataset if dataset.columns else replace(dataset, columns=numbered)
+
+
+def value_ends(values: Array) -> Array:
+    """The row after the last value of each series and channel: (series, channels)."""
+    present = ~np.isnan(values)
+    ends: Array = (values.shape[1] - present[:, ::-1].argmax(axis=1)) * present.any(axis=1)
+    return ends
+
+
+def planned_rows(dataset: Dataset, targets: Sequence[str] | None) -> int:
+    """How many rows at the end leave the targets blank and fill in another column.
+
+    Without `targets`, those are the columns that end first.
+    """
+    ends = value_ends(dataset.values)
+    own = ends if targets is None else value_ends(dataset.select(targets).values)
+    own = np.where(own > 0, own, ends.max()).min(axis=1) if targets is None else own.max(axis=1)
+    texts = [value_ends(_text_marks(dataset, name))[:, 0] for name in _texts(dataset)]
+    return max(0, int(np.median(np.max([*ends.T, *texts], axis=0) - own)))
+
+
+def usual_horizon(data: Any, targets: Sequence[str] | None) -> int:
+    """As many steps as `data` has future rows, if it has any."""
+    dataset = named(data)
+    planned = planned_rows(dataset, _spelled(dataset, targets))
+    # Unless the targets are named, a column that is a row late or long dead makes no future rows.
+    plausible = targets is not None or 1 < planned <= dataset.lengths.max() / 3
+    return planned if planned and plausible else HORIZON
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The channels' roles. A column of text is known as several, such as ``weather=rain``.
+
+    Attributes
+    ----------
+    inputs : the known columns, each under its one name
+    order : the fitted data's channels, by which data without names is read
+    required : the known columns of text in which a blank is a missing value, not "none"
+    """
+
+    targets: tuple[str, ...]
+    others: tuple[str, ...]
+    known: tuple[str, ...]
+    inputs: tuple[str, ...]
+    order: tuple[str, ...]
+    required: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        horizon: int,
+        *,
+        targets: Sequence[str] | None,
+        known: Sequence[str] | None,
+        usable: Sequence[str] | None,
+    ) -> Self:
+        """Settle the roles that were not given. `usable` limits those of unnamed channels."""
+        assert dataset.columns is not None
+        targets, known = (_spelled(dataset, names) for names in (targets, known))
+        if both := [name for name in known or () if name in (targets or ())]:
+            raise ValueError(f"{listed(both)} cannot be both a target and a known input")
+        if text := [
+            n for n in targets or () if n in dataset.spare and dataset.spare[n].dtype == object
+        ]:
+            raise ValueError(f"{listed(text)} holds text, and only numbers can be forecast")
+        if usable is not None:
+            usable = [*usable, *(n for n in dataset.columns if n.casefold() == "target")]
+        free = [n for n in _spelled(dataset, usable) or dataset.columns if n not in (known or ())]
+        planned = planned_rows(dataset, targets)
+        # A column that stopped long ago is a dead sensor, and one a few rows behind is late.
+        longest = max(_PLAN_HORIZONS * horizon, _PLAN_SHARE * dataset.lengths.max())
+        if targets is None and known is None and not horizon <= planned <= longest:
+            planned = 0
+        if targets is None and planned and free:
+            ends = np.median(value_ends(dataset.select(free).values), axis=0)
+            targets = [n for n, end in zip(free, ends, strict=True) if end < ends.min() + planned]
+        if not (targets := free if targets is None else targets):
+            raise ValueError("no column is left to forecast: name a target")
+        values = dataset.select(targets).values
+        if empty := np.array(targets)[~any_value(values, (0, 1))].tolist():
+            raise ValueError(f"channel {listed(empty)} has no value to forecast from: leave it out")
+        if known is None or planned:
+            ahead = _filled_in(dataset, value_ends(values).max(axis=1), planned, horizon, known)
+            known = [*(known or ()), *(n for n in ahead if n not in (*targets, *(known or ())))]
+        required = [
+            name
+            for name in known
+            if name in dataset.spare
+            and dataset.spare[name].dtype == object
+            and np.mean(dataset.spare[name][any_value(values, 2)] == "") < _OPTIONAL_SHARE
+        ]
+        others = tuple(name for name in free if name not in (*targets, *known))
+        expanded = (dataset.select(known).columns or ()) if known else ()
+        return cls(tuple(targets), others, expanded, tuple(known), dataset.columns, tuple(required))
+
+    def select(self, data: Any) -> Dataset:
+        """The targets, the others and the known inputs of `data`, in that order."""
+        dataset = read(data).with_target()
+        if dataset.columns is None or self.order[0] == "channel_0":
+            if (got := dataset.values.shape[2]) != len(self.order):
+                raise ValueError(
+                    f"the forecaster was fitted on {len(self.order)} channels and got {got}"
+                )
+            dataset = replace(dataset, columns=self.order)
+        chosen = dataset.select([*self.targets, *self.others, *self.known])
+        for name in self.required:
+            cells = dataset.spare.get(name)
+            if cells is not None and cells.dtype == object:
+                parts = [i for i, n in enumerate(chosen.columns or ()) if n.startswith(f"{name}=")]
+                chosen.values[:, :, parts] += np.where(cells == "", np.nan, 0)[..., None]
+        return chosen
+
+
+def _spelled(dataset: Dataset, names: Sequence[str] | None) -> list[str] | None:
+    """`names` as the data spells them."""
+    if names is None:
+        return None
+    every = [*(dataset.columns or ()), *dataset.spare]
+    names = [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(every[index] for index in find_columns(names, every)))
+
+
+def _filled_in(
+    dataset: Dataset, ends: Array, planned: int, horizon: int, named: Sequence[str] | None
+) -> list[str]:
+    """The columns with a value after the targets' `ends` in most series. Beside `named` ones,
+    they must reach the horizon; an empty list of those asks for none."""
+    if not planned or named == []:
+        return []
+    reach = value_ends(dataset.values) - ends[:, None]
+    enough = np.median(reach, axis=0) >= (horizon if named else min(planned, horizon) / 2)
+    texts = [
+        name
+        for name in _texts(dataset)
+        if (value_ends(_text_marks(dataset, name))[:, 0] > ends).any()
+    ]
+    return [*np.array(dataset.columns)[enough].tolist(), *texts]
+
+
+def _texts(dataset: Dataset) -> list[str]:
+    """The columns of text that change in time and repeat themselves, unlike ids and remarks."""
+    found = []
+    for name, cells in dataset.spare.items():
+        if cells.dtype == object:
+            inside = np.arange(cells.shape[1]) < dataset.lengths[:, None]
+            kinds = len(set(cells[inside].tolist()))
+            if kinds <= min(100, inside.sum() / 4) and (inside & (cells != cells[:, :1])).any():
+                found.append(name)
+    return found
+
+
+def _text_marks(dataset: Dataset, name: str) -> Array:
+    return np.where(dataset.spare[name] == "", np.nan, 0)[..., None]

@@ -1,0 +1,1 @@
+"""The network that predicts quantiles from normalised windows, and its adaptation."""
