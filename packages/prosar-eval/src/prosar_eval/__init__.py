@@ -31,7 +31,8 @@ from prosar_eval.tasks.anomalies import AnomalyDetector
 from prosar_eval.tasks.anomaly_report import Interval, anomaly_metrics, top_intervals
 from prosar_eval.tasks.classification.classifier import Classifier
 from prosar_eval.tasks.encoders import Encoder, StepEmbeddings, encoder_channels, encoder_input
-from prosar_eval.tasks.forecasting.forecaster import Forecast, Forecaster, before_backtest
+from prosar_eval.tasks.forecasting.forecast import Forecast
+from prosar_eval.tasks.forecasting.forecaster import Forecaster, before_backtest
 from prosar_eval.tasks.forecasting.scoring import Errors
 from prosar_eval.tasks.similarity import Hit, search
 from prosar_eval.tasks.windowing import Windows, cut_windows, window_starts, windows

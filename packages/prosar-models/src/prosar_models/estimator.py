@@ -16,6 +16,7 @@ from prosar_augment import Stages
 from prosar_dtw import Segmentation, like
 from prosar_models.config import check_settings, data_kind, resolve
 from prosar_models.config.schema import Kind
+from prosar_models.forecasting.adaptation import QuantileNetwork
 from prosar_models.io.checkpoint import StrPath, checkpoint_file, read_state, write_state
 from prosar_models.io.inference import Runner
 from prosar_models.io.inputs import Array, as_array, check_channels, checked_lengths, column_names
@@ -263,6 +264,20 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             method.make_view(p, method.segment(p), generator) for p in self._runner.pieces(array)
         ]
         return self._joined(stages, ("original", "prototype", "semantic", "corrupted", "view"), x)
+
+    def quantile_network(self) -> QuantileNetwork:
+        """Return the network that `Forecaster` adapts: pretrained on a stream, else untrained."""
+        check_is_fitted(self)
+        return QuantileNetwork.of(
+            self._runner.model.encoder, self._state.record, self._runner.device
+        )
+
+    def fitted_on(self, x: Any) -> bool:
+        """Say whether `x` is exactly what pretraining saw."""
+        return (
+            fitting.fingerprint(self._checked(x, allow_empty=True))
+            == self._state.record.fingerprint
+        )
 
     def untrained(self) -> Self:
         """Return a copy with all that `fit` does but its steps: the control for any result."""

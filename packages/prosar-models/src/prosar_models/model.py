@@ -19,8 +19,10 @@ from prosar_models.losses import (
     LossFunction,
     PredictionLoss,
     PrototypeLoss,
+    QuantileLoss,
     RestorationLoss,
     StepLoss,
+    WindowLoss,
 )
 from prosar_models.losses.base import name_of
 from prosar_models.method import Method
@@ -149,6 +151,7 @@ def _encoder(config: Config, resolved: ResolvedConfig, own: nn.Module | None) ->
             width=settings.width,
             stream=resolved.kind == "stream",
             memory=bool(resolved.horizon),
+            horizon=resolved.quantile_horizon,
             dropout=settings.dropout,
             pooling=pooling,
         )
@@ -174,6 +177,11 @@ def _losses(config: Config, resolved: ResolvedConfig) -> list[Loss]:
         RestorationLoss(weights.restore),
         PredictionLoss(resolved.predict_weight, horizon=resolved.horizon),
     ]
+    if resolved.quantile_horizon:
+        ours += [
+            QuantileLoss(resolved.predict_weight),
+            WindowLoss(weights.inter, temperature=temperature),
+        ]
     return [*papers, *(loss for loss in ours if loss.weight)]
 
 

@@ -50,6 +50,7 @@ class ResolvedConfig:
     predict_weight: float
     horizon: int
     convolution_positions: tuple[int, ...]
+    quantile_horizon: int = 0
 
 
 def data_kind(x: Any, settings: Mapping[str, Any] | None = None, *, y: Any = None) -> Kind:
@@ -128,4 +129,5 @@ def resolve(
         predict_weight=predict,
         horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
         convolution_positions=reading_positions(time) if convolutions else (),
+        quantile_horizon=window // 2 if predict and stream and encoder == "compact" else 0,
     )

@@ -4,6 +4,7 @@ from prosar_models.losses.base import Loss, Losses, LossFunction
 from prosar_models.losses.batch import Anchors, Batch
 from prosar_models.losses.paper import InstanceLoss, IntraLoss, PrototypeLoss
 from prosar_models.losses.prediction import PredictionLoss
+from prosar_models.losses.quantiles import QuantileLoss, WindowLoss
 from prosar_models.losses.steps import RestorationLoss, StepLoss
 
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "Losses",
     "PredictionLoss",
     "PrototypeLoss",
+    "QuantileLoss",
     "RestorationLoss",
     "StepLoss",
+    "WindowLoss",
 ]
