@@ -28,6 +28,7 @@ COMMANDS = (
     "eval",
     "ablate",
     "sweep",
+    "reproduce",
     "tables",
 )
 _MODULES = {"eval": "evaluate"}

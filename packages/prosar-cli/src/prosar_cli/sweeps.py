@@ -1,13 +1,18 @@
 """A sweep's validation scores, kept for the sensitivity figure."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from prosar_cli.experiments.records import Record, rows_of
 from prosar_cli.output.files import RUNS, check_format, read_json, write_json
 from prosar_cli.runs.folder import Run
-from prosar_eval.protocols.summary import as_loss
+from prosar_eval.protocols.summary import as_loss, by_seed, metrics_of
+
+if TYPE_CHECKING:
+    from prosar_cli.experiments.jobs import Variant
 
 FORMAT = 1
 SWEEPS = RUNS / "sweeps"
@@ -36,6 +41,28 @@ class Sweep:
     def best(self) -> dict[str, str]:
         metric = self.metric
         return min(self.points, key=lambda p: as_loss(fmean(p.scores[metric]), metric)).settings
+
+    @property
+    def conclusion(self) -> str:
+        best = " ".join(f"--set {key}={value}" for key, value in self.best.items())
+        return f"Best by validation {self.metric} of {self.method}: {best or 'no change'}"
+
+    @classmethod
+    def of(
+        cls,
+        records: list[Record],
+        variants: Sequence["Variant"],
+        method: str,
+        varied: dict[str, list[str]],
+    ) -> Self:
+        """Collect one dataset's `records`. A variant that has none is left out."""
+        first, metrics = records[0].rows[0], metrics_of(records[0].rows)
+        points = []
+        for variant in variants:
+            if rows := rows_of([record for record in records if record.variant == variant.name]):
+                scores = {m: [*by_seed(rows, method, m)[first.dataset].values()] for m in metrics}
+                points.append(Point(variant.settings, scores))
+        return cls(first.dataset, first.setting, metrics[0], method, varied, points)
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -13,6 +13,7 @@ from prosar_cli.commands.options import (
     Selection,
     Split,
     TrainingOptions,
+    Tune,
 )
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def evaluate(
     selection: Selection,
     training: TrainingOptions,
     split: Split = "test",
+    tune: Tune = 0,
     jobs: Jobs,
     reading: Reading,
 ) -> None:
@@ -52,7 +54,7 @@ def evaluate(
             raise ValueError("--run is one model: it goes with one dataset and one seed")
         datasets = [_as_in_run(datasets[0], selection, named)]
 
-    from prosar_cli.experiments.jobs import Runner, Variant
+    from prosar_cli.experiments.jobs import Variant
     from prosar_cli.experiments.records import rows_of
     from prosar_cli.experiments.tables import (
         caveats,
@@ -60,10 +62,11 @@ def evaluate(
         dataset_table,
         overlap_table,
     )
+    from prosar_cli.experiments.tuning import TuningRunner
     from prosar_cli.experiments.verdict import verdict
     from prosar_cli.output.terminal import note, say, show
 
-    runner = Runner(training, jobs, split, named)
+    runner = TuningRunner(training, jobs, split, named, count=tune)
     runner.do(datasets, [Variant()])
     records = runner.records
     comparable = split == "test" and jobs.labels_per_class is None and not jobs.horizon

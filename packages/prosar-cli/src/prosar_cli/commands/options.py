@@ -43,6 +43,15 @@ Window = Annotated[
 ]
 Top = Annotated[int, Option(min=1, max=MAX_TOP, metavar="N", help="How many to find.")]
 Stride = Annotated[int | None, Option(min=1, metavar="STEPS", help="Steps between windows.")]
+Tune = Annotated[
+    int,
+    Option(
+        min=0,
+        max=1000,
+        metavar="N",
+        help="Try N settings from the paper's ranges on validation data, and test the best.",
+    ),
+]
 
 
 def _text(metavar: str, help: str) -> Any:

@@ -53,23 +53,18 @@ def sweep(
         varied[key] = list(dict.fromkeys(varied.get(key, []) + comma_list(values)))
 
     from prosar_cli.experiments.jobs import Runner, Variant
-    from prosar_cli.experiments.records import rows_of
     from prosar_cli.experiments.tables import caveats, variant_tables
     from prosar_cli.output.terminal import note, say, show
     from prosar_cli.runs.configuration import DataSpec
-    from prosar_cli.sweeps import SWEEPS, Point, Sweep
+    from prosar_cli.sweeps import SWEEPS, Sweep
     from prosar_eval.protocols.results import TRAINED
-    from prosar_eval.protocols.summary import by_seed, metrics_of
     from prosar_eval.protocols.tuning import sweep_points
 
     methods = comma_list(jobs.methods or TRAINED[0])
     if not set(methods) <= set(TRAINED):
         raise ValueError(f"a sweep's --methods are {' and '.join(TRAINED)}")
     spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target)
-    variants = [
-        Variant(" ".join(f"{key}={value}" for key, value in point.items()), point, tuple(methods))
-        for point in sweep_points(varied, grid=grid)
-    ]
+    variants = [Variant.at(point, tuple(methods)) for point in sweep_points(varied, grid=grid)]
     runner = Runner(training, jobs, "validation")
     runner.do([spec], variants)
     for table in variant_tables(runner.records):
@@ -77,19 +72,9 @@ def sweep(
     note(caveats(runner.records))
 
     if runner.records and jobs.shard is None:
-        first = runner.records[0].rows[0]
-        metrics = metrics_of(runner.records[0].rows)
-        scored = []
-        for variant in variants:
-            if rows := rows_of([r for r in runner.records if r.variant == variant.name]):
-                scores = {
-                    m: [*by_seed(rows, methods[0], m)[first.dataset].values()] for m in metrics
-                }
-                scored.append(Point(variant.settings, scores))
-        result = Sweep(first.dataset, first.setting, metrics[0], methods[0], varied, scored)
-        path = SWEEPS / f"{'-'.join(filter(None, [first.dataset, first.setting]))}.json"
+        result = Sweep.of(runner.records, variants, methods[0], varied)
+        path = SWEEPS / f"{'-'.join(filter(None, [result.dataset, result.setting]))}.json"
         result.write(path)
-        best = " ".join(f"--set {key}={value}" for key, value in result.best.items())
-        say(f"Best by validation {result.metric} of {result.method}: {best}")
+        say(result.conclusion)
         say(f"Wrote {path}; draw it with `prosar viz sensitivity`")
     runner.conclude()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import prosar_models
 from prosar_cli.commands.options import ARGUMENTS, Jobs, SplitName, TrainingOptions, comma_list
@@ -30,11 +30,21 @@ from prosar_eval.protocols.results import BASELINES, METHODS
 
 @dataclass(frozen=True)
 class Variant:
-    """Settings laid over the training configuration, and the methods to score."""
+    """Settings laid over the training configuration, and the methods to score.
+
+    `chosen` lies under `settings`, and was the best of the `tuned` settings that were tried.
+    """
 
     name: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     methods: tuple[str, ...] = METHODS
+    tuned: int = 0
+    chosen: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, point: dict[str, str], methods: tuple[str, ...]) -> Self:
+        """A sweep's point, named after its settings."""
+        return cls(" ".join(map("=".join, point.items())) or "untuned", point, methods)
 
 
 @dataclass
@@ -158,7 +168,7 @@ class Runner:
         labels, split, device = self.options.labels_per_class, self.split, self.chosen.device
         methods = [method for method in variant.methods if method in self._methods]
         base = replace(self.training, seed=seed)
-        training = base.varied(variant.settings)
+        training = base.varied(variant.chosen | variant.settings)
         blank = Record(
             [],
             split=split,
@@ -189,6 +199,7 @@ class Runner:
             [method for method in methods if method in prepared.baselines],
             lambda _: prepared.score_baselines(pairwise_distance, **scope),
         )
+        blank = replace(blank, tuned=variant.tuned, chosen=variant.chosen)
         self._cached(
             prepared,
             replace(blank, training=base, variant=variant.name, design=design),

@@ -24,7 +24,8 @@ def render(records: list[Record]) -> str:
         if record.training is None:
             encoderless[scope].append(record)
         else:
-            sections[*scope, record.training.describe()].append(record)
+            tuned = f", best of {record.tuned} settings" if record.tuned else ""
+            sections[*scope, record.training.describe() + tuned].append(record)
     for scope in encoderless.keys() - {key[:2] for key in sections}:
         sections[*scope, "methods without an encoder"] = []
 

@@ -20,6 +20,7 @@ class Record:
     ----------
     training : what was pretrained, before any variant; None for methods that need no encoder.
     variant : the name of an ablation or of a sweep's point.
+    tuned, chosen : how many settings were tried on validation data, and the best of them.
     data, design : hashes of the data, and of every setting and the packages' source.
     published : whether the data is the paper's, so that its figures may stand beside these.
     written : seconds since 1970. Where files overlap, the newest counts.
@@ -35,6 +36,8 @@ class Record:
     published: bool = True
     caveats: list[str] = field(default_factory=list)
     written: float = 0.0
+    tuned: int = 0
+    chosen: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -56,7 +59,8 @@ def current(records: list[Record]) -> list[Record]:
 
     def job(record: Record) -> tuple[object, ...]:
         training = record.training and record.training.describe()
-        return record.data, training, record.variant, record.split, record.labels_per_class
+        scope = record.split, record.labels_per_class
+        return record.data, training, record.tuned, record.variant, scope
 
     ordered = sorted(records, key=lambda record: record.written)
     newest = {job(record): record.design for record in ordered}

@@ -73,7 +73,16 @@ def comparison_tables(records: list[Record], *, with_published: bool) -> list[Ta
                 probes = {method: columns[method] for method in columns if method in PROBES}
                 title += ", under the paper's protocol"
                 tables.append(_grid(title, metric, probes, paper, [*notes, _PUBLISHED_NOTE]))
-    return tables
+    return tables + _chosen_tables(records)
+
+
+def _chosen_tables(records: list[Record]) -> list[Table]:
+    """The settings that tuning chose, if it changed any."""
+    chosen = {_title(r.rows[0].dataset, r.rows[0].setting): r.chosen for r in records if r.tuned}
+    keys = list(dict.fromkeys(key for settings in chosen.values() for key in settings))
+    rows = [[name, *(chosen[name].get(key, "") for key in keys)] for name in sorted(chosen)]
+    notes = ["A blank row keeps the untuned settings."]
+    return [Table("Settings chosen by validation", ["dataset", *keys], rows, notes)] if keys else []
 
 
 def variant_tables(records: list[Record]) -> list[Table]:
