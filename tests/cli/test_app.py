@@ -61,6 +61,7 @@ def test_every_read_option_is_exposed():
         ("pretrain plant.csv --config absent.toml", "absent.toml"),
         ("pretrain plant.csv --univariate", "--target"),
         ("pretrain plant.csv --target level", "level"),
+        ("pretrain plant.csv --known price", "price"),
         ("pretrain plant.csv --out plant.csv/run", "cannot write"),
         ("pretrain plant.csv --resume --overwrite", "only one"),
         ("eval plant.csv --json plant.csv", "input"),

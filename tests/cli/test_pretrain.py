@@ -159,3 +159,14 @@ def test_other_commands_are_left_to_the_first_of_torchruns_processes(ok, own_run
         monkeypatch.setenv(name, value)
     assert ok("embed", "runs/plant", "plant.csv", "--out", "e.csv") == ""
     assert not Path("e.csv").exists()
+
+
+def test_a_run_remembers_the_known_columns_for_its_forecasts(ok, make_plant):
+    table = make_plant(200)
+    table.loc[195:, "flow"] = None
+    table.to_csv("plant.csv.gz", index=False)
+    ok("pretrain", "plant.csv.gz", "--known", "drift", "--steps", 1)
+    assert Run.open("runs/plant").data.known == ["drift"]
+    ok("forecast", "runs/plant", "plant.csv.gz", "--out", "next.csv")
+    forecast = pd.read_csv("next.csv")
+    assert (len(forecast), "flow" in forecast, "drift" in forecast) == (5, True, False)

@@ -6,7 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import Data, Holdout, Reading, Target, TrainingOptions, Univariate
+from prosar_cli.commands.options import (
+    Data,
+    Holdout,
+    Reading,
+    Target,
+    TrainingOptions,
+    Univariate,
+    comma_list,
+)
 
 
 def pretrain(
@@ -18,6 +26,9 @@ def pretrain(
     training: TrainingOptions,
     univariate: Univariate = False,
     target: Target = None,
+    known: Annotated[
+        str | None, Option(metavar="C,D", help="Columns that forecasts are given in advance.")
+    ] = None,
     holdout: Annotated[
         Holdout | None,
         Option(
@@ -48,7 +59,8 @@ def pretrain(
 
     if resume and overwrite:
         raise ValueError("--resume continues a run and --overwrite replaces it; give only one")
-    spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target)
+    inputs = comma_list(known) if known else []
+    spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target, known=inputs)
     folder = out or default_folder(data)
     folder = folder.resolve() if ".." in folder.parts else folder
     earlier = earlier_run(folder, may_replace=resume or overwrite)

@@ -22,6 +22,7 @@ from prosar_cli.output.files import (
 )
 from prosar_cli.runs.configuration import DataSpec, TrainingConfig
 from prosar_eval import Result, Source
+from prosar_eval.data.packed import PACKED
 from prosar_eval.protocols.identity import fingerprint
 
 if TYPE_CHECKING:
@@ -189,7 +190,8 @@ def _any_case(folder: Path) -> Path:
 def default_folder(data: str) -> Path:
     """`runs/<name>`, for a dataset's name, a file or a folder."""
     path = Path(data).expanduser().absolute()
-    name = path.resolve().name if path.is_dir() else path.stem.removesuffix(".csv")
+    name = path.resolve().name if path.is_dir() else path.stem
+    name = Path(name).stem if path.suffix.lower() in PACKED else name
     return _any_case(RUNS / (f"{name}-run" if name.lower() in _NOT_RUNS else name))
 
 

@@ -28,6 +28,8 @@ class Prepared(PreparedDataset):
             target=data.target,
             horizons=horizons or None,
         )
+        if data.known:
+            source.train.select(data.known)  # a misspelt name is refused before any training
         self.data, self.fingerprint = data, fingerprint(source.train)
 
     @cached_property
