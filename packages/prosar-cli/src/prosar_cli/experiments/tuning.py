@@ -13,17 +13,19 @@ from prosar_eval.protocols.results import TRAINED
 
 _WEIGHTS = tuple(tenths / 10 for tenths in range(1, 11))
 RANGES: dict[str, tuple[float, ...]] = {
-    "train.learning_rate": (1e-5, 5e-5, 1e-4, 5e-4),
+    "train.learning_rate": (5e-4, 1e-4, 5e-5, 1e-5),
     "train.epochs": (50, 100, 150, 200),
     "train.batch_size": (32, 64, 128, 256),
     "encoder.dropout": (0.1, 0.2, 0.3, 0.5),
     "loss.intra": _WEIGHTS,
     "loss.inter": _WEIGHTS,
     # The table gives 32 for both and leaves them to validation, without a range.
-    "prototypes.latent": (16, 32, 64, 128),
+    "prototypes.latent": (128, 64, 32, 16),
     "prototypes.time": (16, 32, 64),
 }
-_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
+# Each range is stepped through by the root of one of these. The rate, the batch and K take short
+# steps from the values that validation favours, so that a few trials are well spent.
+_SQUARES = (5, 2, 17, 11, 7, 3, 10, 13)
 
 
 def candidates(count: int, held: Sequence[str] = ()) -> list[dict[str, str]]:
@@ -33,8 +35,8 @@ def candidates(count: int, held: Sequence[str] = ()) -> list[dict[str, str]]:
     """
     points = [
         {
-            key: str(values[int(number * math.sqrt(prime) % 1 * len(values))])
-            for (key, values), prime in zip(RANGES.items(), _PRIMES, strict=True)
+            key: str(values[int(number * math.sqrt(square) % 1 * len(values))])
+            for (key, values), square in zip(RANGES.items(), _SQUARES, strict=True)
             if key not in held
         }
         for number in range(1, count)
