@@ -125,7 +125,7 @@ def test_lines_23_to_26_move_the_time_prototypes_towards_their_raw_segments(step
     assert (expected - step.before.bank.time).abs().max() > 1e-3
 
 
-@pytest.mark.parametrize(("preset", "spread"), [("default", 0), ("paper", 0.5)])
+@pytest.mark.parametrize(("preset", "spread"), [("default", 0), ("paper", 1)])
 def test_the_paper_preset_shifts_the_covariates_of_a_view(preset, spread):
     shifts = []
 

@@ -11,7 +11,7 @@ from prosar_models.config.schema import Config
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
-        "data.covariate_noise": 0.5,
+        "data.covariate_noise": 1.0,
         "encoder.kind": "paper",
         "encoder.dropout": 0.1,
         "encoder.pooling": "max",
