@@ -43,3 +43,29 @@ def test_a_named_label_column_need_only_be_in_the_labelled_file(prosar, ok, make
     assert prosar(*command).refused("move")
     ok(*command, "--train", "few.csv")
     assert pd.read_csv("labels.csv").label.tolist() == ["up", "down"]
+
+
+def test_only_train_replaces_the_kept_classifier(ok, make_gestures):
+    make_gestures(4, labels=("rise", "fall")).to_csv("few.csv", index=False)
+    command = ["classify", "runs/gestures", "gestures.csv", "--out", "labels.csv"]
+    ok(*command, "--train", "few.csv", "--fine-tune")
+    first = Path("labels.csv").read_bytes()
+    for option in (["--unlabelled", "few.csv"], ["--fine-tune"]):
+        assert "only --train replaces it" in ok(*command, *option)
+        assert set(pd.read_csv("labels.csv").label) == {"up", "down"}
+    ok(*command)
+    assert Path("labels.csv").read_bytes() == first
+    ok("viz", "explanation", "runs/gestures", "--series", 1, "--out", "why.svg")
+    assert "labelled fall" in Path("why.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("train", [[], ["--train", "day.csv"]])
+def test_a_recording_is_labelled_span_by_span(prosar, ok, make_gestures, train):
+    day = make_gestures(10, seed=1).drop(columns="id").assign(time=np.arange(200))
+    day.to_csv("day.csv", index=False)
+    command = ["classify", "runs/gestures", "day.csv", "--out", "spans.csv", *train]
+    assert prosar(*command).refused("--window")
+    assert "own 10 labels: 1.000" in ok(*command, "--window", 20)
+    spans = pd.read_csv("spans.csv")
+    assert spans.label.tolist() == ["up", "down"] * 5
+    assert (spans.start.tolist(), spans.end[0]) == (list(range(0, 200, 20)), 19)

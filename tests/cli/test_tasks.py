@@ -75,7 +75,9 @@ def test_pretraining_leaves_out_the_rows_of_the_backtest(make_plant, tmp_path, m
         "two.csv", index=False
     )
     for holdout, seen in ((None, [80, 160]), ("none", [100, 200])):
-        values = Prepared(DataSpec("two.csv"), load("two.csv"), holdout=holdout, settings={}).pretraining.train
+        values = Prepared(
+            DataSpec("two.csv"), load("two.csv"), holdout=holdout, settings={}
+        ).pretraining.train
         assert np.isfinite(values[..., 0]).sum(axis=1).tolist() == seen
 
 

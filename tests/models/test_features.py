@@ -6,6 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from prosar_models import ProSAR
 from prosar_models.features.convolutions import RandomConvolutions, reading_positions
+from prosar_models.features.matches import PrototypeMatches
 from prosar_models.features.scaling import FeatureScaling
 
 
@@ -119,3 +120,28 @@ def test_convolutions_see_texture_that_the_tokens_of_a_long_series_miss(features
     model = ProSAR(2, device="cpu", settings={"patterns.features": features}).fit(texture)
     z = model.transform(texture)
     assert low <= KNeighborsClassifier(1).fit(z[:10], codes[:10]).score(z[10:], codes[10:]) <= high
+
+
+def test_matches_equal_the_best_correlation_wherever_the_shape_lies():
+    x = torch.randn(3, 40, 1, generator=torch.Generator().manual_seed(0))
+    matches = PrototypeMatches(4, 1, 40)
+    matches.bank.fit(x)
+    (scale,) = matches.bank
+    shape = scale.prototypes[0, 0]
+    noisy = shape + 0.2 * x[2, :16, 0]
+    x[0, 3:19, 0], x[1, 20:36, 0] = 5 * shape + 2, noisy
+    expected = np.log([3e-4, 1 + 3e-4 - np.corrcoef(shape, noisy)[0, 1]])
+    np.testing.assert_allclose(matches(x)[:2, 0], expected, atol=0.06)
+    padded = torch.nn.functional.pad(x, (0, 0, 0, 9), value=torch.nan)
+    torch.testing.assert_close(matches(padded), matches(x), atol=1e-3, rtol=0)
+
+
+def test_scaling_favours_the_features_that_a_crop_leaves_alone():
+    generator = torch.Generator().manual_seed(0)
+    sample, changes = torch.randn(2, 200, 30, generator=generator)
+    changes[:, 10:20] *= 0.1
+    scaling = FeatureScaling(30)
+    scaling.fit(list(sample.split([10, 20], dim=1)), 3, changes)
+    encoders, stable, unstable = scaling.scale.view(3, 10).mean(dim=1).tolist()
+    assert stable > encoders > unstable
+    assert stable > 2 * unstable

@@ -34,7 +34,7 @@ def test_an_epoch_draws_as_many_rows_as_the_data_has(kind, series, time, setting
 
 
 def test_steps_by_rule_can_be_extended_but_not_undone(series):
-    model = ProSAR(device="cpu", settings={"train.steps": "auto", "encoder.width": 2})
+    model = ProSAR(device="cpu", settings={"train.epochs": 50, "encoder.width": 2})
     assert model.fit(series).steps_done_ == model.history_[-1].steps == 50
     assert model.set_params(steps=52).fit(series, resume=True).steps_done_ == 52
     with pytest.raises(ValueError, match="resume to step 50: 52 are done"):

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
@@ -225,3 +226,48 @@ def test_a_files_unlabelled_series_form_no_class(waves, encoder):
 def test_bad_labels_are_explained(waves, encoder, y, message):
     with pytest.raises(ValueError, match=message):
         Classifier(encoder()).fit(waves(3)[0], y)
+
+
+def test_labels_indexed_by_id_are_paired_by_id(waves, encoder):
+    x, y = waves()
+    data = Dataset(x, ids=tuple(f"s{i}" for i in range(len(x))))
+    shuffled = pd.Series(y, index=data.ids).sample(frac=1, random_state=0)
+    fitted = Classifier(encoder()).fit(data, shuffled)
+    assert fitted.predict(data).tolist() == y.tolist()
+    assert fitted.score(data, shuffled) == 1
+
+
+def test_quantities_are_refused_as_regression(waves, encoder):
+    x, y = waves()[0], np.random.default_rng(0).normal(size=60)
+    with pytest.raises(ValueError, match="regression"):
+        Classifier(encoder()).fit(x, y)
+    with pytest.raises(ValueError, match="regression"):
+        Classifier(encoder()).fit(Dataset(x, labels=y.astype(str)))
+
+
+def test_far_other_lengths_are_refused_if_usual_and_flagged_if_rare(waves, encoder):
+    x, y = waves()
+    fitted = Classifier(encoder()).fit(x, y)
+    with pytest.raises(ValueError, match=r"length 40 and these have 20 steps: resample"):
+        fitted.predict(x[:, ::2])
+    with pytest.raises(ValueError, match=r"2,400 steps: cut a recording with --window 40"):
+        fitted.predict(x.reshape(1, -1, 2))
+    x[0, 12:] = np.nan
+    probabilities, unfamiliar = fitted.assess(x)
+    assert np.flatnonzero(unfamiliar).tolist() == [0]
+    assert probabilities[0].max() < 0.35
+
+
+def test_an_explanation_finds_the_span_that_sets_the_classes_apart():
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    x = 0.2 * rng.normal(size=(40, 100, 1))
+    x[:, 60:70, 0] += np.where(y, 2, -2)[:, None] * np.hanning(10)
+    x[0, 90:], x[1, 20:23] = np.nan, np.nan
+    encoder = as_they_are()
+    encoder.transform = lambda x: np.nan_to_num(x[..., 0])
+    effect = Classifier(encoder).fit(x, y).explain(x[:6])
+    assert effect.shape == (6, 100)
+    assert (np.abs(effect.argmax(axis=1) - 64.5) < 6).all()
+    assert (effect[:, 60:70].mean(axis=1) > 5 * np.abs(effect[:, :45]).mean(axis=1)).all()
+    assert not effect[0, 90:].any()
+    assert np.isfinite(Classifier(encoder).fit(x[:, 64:66], y).explain(x[:2, 64:66])).all()

@@ -20,6 +20,7 @@ COMMANDS = (
     "forecast",
     "anomalies",
     "classify",
+    "cluster",
     "embed",
     "segments",
     "search",

@@ -30,6 +30,7 @@ from prosar_eval.protocols.summary import average_ranks, by_seed
 from prosar_eval.tasks.anomalies import AnomalyDetector
 from prosar_eval.tasks.anomaly_report import Interval, anomaly_metrics, top_intervals
 from prosar_eval.tasks.classification.classifier import Classifier
+from prosar_eval.tasks.clustering import Clusterer
 from prosar_eval.tasks.encoders import Encoder, StepEmbeddings, encoder_channels, encoder_input
 from prosar_eval.tasks.forecasting.forecast import Forecast
 from prosar_eval.tasks.forecasting.forecaster import Forecaster, before_backtest
@@ -48,6 +49,7 @@ __all__ = [
     "AnomalyDetector",
     "Benchmark",
     "Classifier",
+    "Clusterer",
     "Dataset",
     "DatasetUnavailable",
     "Demo",

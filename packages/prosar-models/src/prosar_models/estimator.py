@@ -22,7 +22,7 @@ from prosar_models.io.inference import Runner
 from prosar_models.io.inputs import Array, as_array, check_channels, checked_lengths, column_names
 from prosar_models.losses import LossFunction
 from prosar_models.model import Model, OwnParts
-from prosar_models.training import distributed, fitting
+from prosar_models.training import distributed, fitting, transfer
 from prosar_models.training.devices import explained_memory_errors, resolve_device
 from prosar_models.training.sampling import Sampler, seeded
 from prosar_models.training.state import Record, State, Tensors
@@ -116,6 +116,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         callbacks: Iterable[fitting.Callback] = (),
         checkpoint: StrPath | None = None,
         resume: bool = False,
+        start: "ProSAR | None" = None,
     ) -> Self:
         """Pretrain on `x`, afresh unless `resume` is set. `y` only tells that it is a collection.
 
@@ -131,6 +132,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             Saved to every few seconds, and at the end.
         resume : bool
             Go on from `checkpoint` if it exists, or else from this model's own state.
+        start : ProSAR, optional
+            A fitted model with as many channels, whose encoder this one starts from.
         """
         device, own = resolve_device(self.device), OwnParts(self.encoder, self.augment, self.losses)
         arrays = [as_array(x)]
@@ -139,6 +142,11 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         distributed.join(device)
         names = column_names(x) if names is None else names
         record = self._new_record(arrays, data_kind(x, self.settings, y=y), names, own)
+        source = None
+        if start is not None:
+            check_is_fitted(start)
+            record = transfer.inheriting(record, start._state.record)
+            source = start._state.tensors["final"]
         stored: State | None = getattr(self, "_state", None) if resume else None
         if resume and checkpoint is not None and distributed.is_main_process():
             stored = read_state(checkpoint) if checkpoint_file(checkpoint).exists() else stored
@@ -146,7 +154,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         state = fitting.continued(stored, record) if stored else fitting.started(record, arrays[0])
         with explained_memory_errors(), torch.enable_grad():
             data, *held = (Sampler(a, state.scaling, state.record.resolved, device) for a in arrays)
-            trainer = Trainer(state, own, data, held[0] if held else None)
+            trainer = Trainer(state, own, data, held[0] if held else None, source)
             return self._adopt(fitting.train(trainer, callbacks, checkpoint), own)
 
     def _new_record(
@@ -241,8 +249,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         `y` is the reference, such as the labelled series: it sets the embeddings' scaling, so
         only distances to the same `y` can be compared.
         """
-        arrays = self._checked(x), self._checked(y)
-        return like(self._runner.distance(*arrays), x)
+        array = self._checked(x)
+        return like(self._runner.distance(array, array if y is x else self._checked(y)), x)
 
     def segment(self, x: Any) -> Segmentation:
         """Return each series' best prototype and the steps that match it.
@@ -278,6 +286,18 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             fitting.fingerprint(self._checked(x, allow_empty=True))
             == self._state.record.fingerprint
         )
+
+    def fine_tune(self, x: Any, y: Any = None, *, steps: int | None = None) -> Self:
+        """Return a copy trained further on labels `y`, by default a dataset's own.
+
+        Its vectors have 32 more features, which set the classes apart. `steps` follows the number
+        of labelled series unless it is given.
+        """
+        array, device = self._checked(x), self._runner.device
+        codes = transfer.class_numbers(x, y, len(array))
+        with explained_memory_errors():
+            state = transfer.fine_tuned(self._state, self._own, device, array, codes, steps)
+        return copy.copy(self)._adopt(state, self._own)
 
     def untrained(self) -> Self:
         """Return a copy with all that `fit` does but its steps: the control for any result."""

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from prosar_models.config import Config, ResolvedConfig
 from prosar_models.encoders import ENCODERS, CompactEncoder, Encoder, as_encoder
 from prosar_models.features.convolutions import RandomConvolutions
+from prosar_models.features.label_head import LabelHead
+from prosar_models.features.matches import PrototypeMatches
 from prosar_models.features.scaling import FeatureScaling
 from prosar_models.losses import (
     InstanceLoss,
@@ -25,6 +27,7 @@ from prosar_models.losses import (
     WindowLoss,
 )
 from prosar_models.losses.base import name_of
+from prosar_models.losses.neighbours import NeighbourLoss
 from prosar_models.method import Method
 from prosar_models.training.sampling import CPU, global_stream
 from prosar_models.training.state import Record, Tensors
@@ -68,14 +71,25 @@ class Model(nn.Module):
         with global_stream(CPU, seed):
             self.method = _method(config, resolved, own)
             self.convolutions: RandomConvolutions | None = None
+            self.matches: PrototypeMatches | None = None
             self.feature_scaling: FeatureScaling | None = None
             if resolved.convolution_positions:
-                self.convolutions = RandomConvolutions(
-                    config.patterns.features, resolved.channels, resolved.convolution_positions
-                )
-                self.feature_scaling = FeatureScaling(
-                    self.encoder.pooled_features + self.convolutions.features
-                )
+                self._add_features(config, contrast=own.losses is None)
+            self.label_head = LabelHead(self.features) if resolved.fine_tuned else None
+
+    def _add_features(self, config: Config, *, contrast: bool) -> None:
+        resolved, counts = self.resolved, config.patterns
+        positions, channels = resolved.convolution_positions, resolved.channels
+        self.convolutions = RandomConvolutions(counts.features, channels, positions)
+        self.fixed_sizes = [self.convolutions.features]
+        if resolved.matched_steps:
+            self.matches = PrototypeMatches(counts.matches, channels, resolved.matched_steps)
+            self.fixed_sizes.append(self.matches.features)
+        fixed = sum(self.fixed_sizes)
+        self.feature_scaling = FeatureScaling(self.encoder.pooled_features + fixed)
+        if contrast and resolved.head_width:
+            loss = NeighbourLoss(config.loss.neighbour, features=fixed, width=resolved.head_width)
+            self.method.losses[loss.name] = loss
 
     @classmethod
     def stored(cls, record: Record, weights: Tensors, own: OwnParts) -> Self:
@@ -108,11 +122,40 @@ class Model(nn.Module):
                 f"the parts given are not those of the stored model: {cause}"
             ) from None
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Return the vector of each scaled series."""
-        if self.convolutions is None or self.feature_scaling is None:
-            return self.encoder.embed(x)
-        vectors: Tensor = self.feature_scaling([self.encoder.embed(x), self.convolutions(x)])
+    @property
+    def neighbour_loss(self) -> NeighbourLoss | None:
+        losses = self.method.losses.values()
+        return next((loss for loss in losses if isinstance(loss, NeighbourLoss)), None)
+
+    @property
+    def features(self) -> int:
+        """The size of a series' vector before any fine-tuning."""
+        if self.feature_scaling is None:
+            return self.encoder.pooled_features
+        learned = self.neighbour_loss.head.output.out_features if self.neighbour_loss else 0
+        return len(self.feature_scaling.mean) + learned
+
+    def served_parameters(self) -> dict[str, nn.Parameter]:
+        """Return the trained weights that users' embeddings depend on."""
+        served = ("method.encoder.", f"method.losses.{NeighbourLoss.name}.head.")
+        return {name: value for name, value in self.named_parameters() if name.startswith(served)}
+
+    def fixed_features(self, x: Tensor) -> Tensor:
+        """Return the features of a collection's series that training leaves alone."""
+        return torch.cat([part(x) for part in (self.convolutions, self.matches) if part], dim=1)
+
+    def forward(self, x: Tensor, fixed: Tensor | None = None) -> Tensor:
+        """Return the vector of each scaled series, whose `fixed_features` may be at hand."""
+        vectors = self.encoder.embed(x)
+        if self.feature_scaling is not None:
+            fixed = self.fixed_features(x) if fixed is None else fixed
+            vectors = self.feature_scaling([vectors, fixed])
+            if self.neighbour_loss is not None:
+                head = self.neighbour_loss.head
+                learned = head(head.reduce(fixed)) * head.share.sqrt() * self.feature_scaling.size
+                vectors = torch.cat([vectors, learned], dim=1)
+        if self.label_head is not None:
+            vectors = torch.cat([vectors, self.label_head(vectors)], dim=1)
         return vectors
 
 

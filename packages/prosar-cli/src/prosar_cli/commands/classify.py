@@ -4,11 +4,20 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import Output, Task
+from prosar_cli.commands.options import LatestRun, Output, Stride, Task
+from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
 
 if TYPE_CHECKING:
     from prosar_cli.commands.workspace import Workspace
-    from prosar_eval import Classifier
+    from prosar_cli.output.terminal import Table
+    from prosar_cli.runs import Run
+    from prosar_eval import Classifier, Dataset
+    from prosar_eval.tasks.arrays import Array
+    from prosar_models import ProSAR
+
+_FINE_TUNED = "fine-tuned.safetensors"
+_CLASSES_SHOWN = 12
+_LONG = 1.5
 
 
 def classify(
@@ -22,9 +31,16 @@ def classify(
         str | None,
         Option(metavar="FILE", help="Also learn from these series; it helps when labels are few."),
     ] = None,
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="Also train a copy of the model on the labels.")
+    ] = False,
+    window: Annotated[
+        int | None, Option(min=2, metavar="STEPS", help="Label a recording in spans this long.")
+    ] = None,
+    stride: Stride = None,
     task: Task,
 ) -> None:
-    """Label each series, with probabilities.
+    """Label each series, or each span of a recording, with probabilities.
 
     Without --train, the classifier that the run keeps is used, or else one is learned from the
     run's own labelled data.
@@ -32,48 +48,130 @@ def classify(
     \b
     Example:
       prosar classify runs/gestures new.csv --train labelled.csv --out labels.csv
+      prosar classify runs/gestures day.csv --window 128 --out spans.csv
     """
     import numpy as np
     import pandas as pd
 
+    from prosar_cli.commands.instances import Instances
     from prosar_cli.commands.workspace import Workspace
-    from prosar_cli.output.frames import series_names, write_table
-    from prosar_cli.output.terminal import say
+    from prosar_cli.output.frames import write_table
+    from prosar_eval import cut_windows
+    from prosar_eval.tasks.arrays import chunks
+    from prosar_eval.tasks.windowing import window_labels
 
-    workspace = Workspace(task, [train, unlabelled])
+    if stride and not window:
+        raise ValueError("--stride sets the steps between windows; give --window too")
+    workspace = Workspace(task, [train, unlabelled], pretrain_on=train if window else None)
     workspace.check_output(out)
-    dataset = workspace.read()
-    classifier = _classifier(workspace, train, unlabelled)
-    probabilities = classifier.predict_proba(dataset)
+    data = workspace.read()
+    classifier = _classifier(workspace, train, unlabelled, fine_tune=fine_tune, window=window)
+    found = Instances.of(workspace.model, data, per="series", window=window, stride=stride)
+    parts = chunks(len(found.series), found.length * data.values.shape[2] // 16)
+    batches = (cut_windows(data, found.series[p], found.start[p], found.length) for p in parts)
+    answers = zip(*map(classifier.assess, batches if window else [data]), strict=True)
+    probabilities, unfamiliar = map(np.concatenate, answers)
     labels = classifier.classes_[probabilities.argmax(axis=1)]
-    columns = {"series": series_names(dataset, np.arange(len(dataset))), "label": labels}
-    columns |= {f"p_{c}": p for c, p in zip(classifier.classes_, probabilities.T, strict=True)}
-    write_table(out, pd.DataFrame(columns))
-    if dataset.labels is not None and (known := dataset.labels != "").any():
-        share = (labels == dataset.labels)[known].mean()
-        say(f"Accuracy against the file's own {known.sum():,} labels: {share:.3f}")
+    columns = {f"p_{c}": p for c, p in zip(classifier.classes_, probabilities.T, strict=True)}
+    table = {**found.names(), "label": labels, **columns, "unfamiliar": unfamiliar}
+    write_table(out, pd.DataFrame(table))
+    truth = window_labels(data, found.series, found.start, window) if window else data.labels
+    summary = _summary(labels, truth, int(unfamiliar.sum()), "spans" if window else "series")
+    workspace.conclude("explanation", summary)
 
 
-def _classifier(workspace: "Workspace", train: str | None, unlabelled: str | None) -> "Classifier":
+def viz(run: LatestRun = None, *, out: Picture = None, file: Drawn = None, choice: Choice) -> None:
+    """The spans that decided a series' label, beside the nearest known series.
+
+    \b
+    Example:
+      prosar viz explanation runs/gestures --file new.csv --series 3
+    """
+    draw("explanation", run, out, file, **choice.given())
+
+
+def kept_classifier(run: "Run", model: "ProSAR") -> "Classifier":
+    """The run's classifier, on the run's `model` or on its fine-tuned copy."""
+    from prosar_eval import Classifier
+
+    try:
+        return Classifier.load(run.classifier_path, model)
+    except ValueError:
+        if not (tuned := run.tasks_folder / _FINE_TUNED).exists():
+            raise
+    return Classifier.load(run.classifier_path, model.load(tuned, device=model.device_))
+
+
+def _classifier(
+    workspace: "Workspace",
+    train: str | None,
+    unlabelled: str | None,
+    *,
+    fine_tune: bool,
+    window: int | None,
+) -> "Classifier":
     import numpy as np
 
     from prosar_cli.output.terminal import say
-    from prosar_eval import Classifier
+    from prosar_eval import Classifier, encoder_input
+    from prosar_eval.tasks.classification.classifier import encode_labels
 
-    kept = workspace.run.classifier_path
-    if train is None and unlabelled is None and kept.exists():
+    kept, model = workspace.run.classifier_path, workspace.model
+    if train is None and unlabelled is None and not fine_tune and kept.exists():
         say(f"Using the classifier kept in {kept}")
-        return Classifier.load(kept, workspace.model)
+        return kept_classifier(workspace.run, model)
     known = workspace.read(train, split="train") if train else workspace.training_data("--train")
+    known = _in_spans(known, window)
+    others = _in_spans(workspace.read(unlabelled, split="train"), window) if unlabelled else None
     if known.labels is None or not (known.labels != "").any():
+        spans = "; to learn from its steps' labels, give --window" * (known.step_labels is not None)
         raise ValueError(
             f"{train or workspace.run.name} has no label for each series; "
-            "name a labelled file with --train, and its column with --label"
+            f"name a labelled file with --train, and its column with --label{spans}"
         )
-    others = workspace.read(unlabelled, split="train") if unlabelled else None
-    classifier = Classifier(workspace.model).fit(known, unlabelled=others)
-    count = np.count_nonzero(known.labels != "")
-    say(f"Learned {len(classifier.classes_)} classes from {count:,} labelled series")
+    if fine_tune:
+        taught = known.labelled()
+        model = model.fine_tune(encoder_input(model, taught), encode_labels(taught)[0])
+    classifier = Classifier(model).fit(known, unlabelled=others)
+    count, how = np.count_nonzero(known.labels != ""), " with fine-tuning" * fine_tune
+    say(f"Learned {len(classifier.classes_)} classes from {count:,} labelled series{how}")
     if train is not None or not kept.exists():
+        if fine_tune:
+            workspace.keep(model, workspace.run.tasks_folder / _FINE_TUNED)
         workspace.keep(classifier, kept)
+    else:
+        say("The kept classifier stays; only --train replaces it")
     return classifier
+
+
+def _in_spans(data: "Dataset", window: int | None) -> "Dataset":
+    """Cut recordings into half-overlapping windows. Series of about that length stay whole."""
+    from prosar_eval import windows
+
+    if window is None or (data.lengths.max() < _LONG * window and data.step_labels is None):
+        return data
+    return windows(data, length=window, stride=window // 2).dataset
+
+
+def _summary(labels: "Array", truth: "Array | None", unfamiliar: int, unit: str) -> "Table":
+    """How often each label was given; where the file has labels of its own, to which of them."""
+    import pandas as pd
+
+    from prosar_cli.output.terminal import Table
+
+    verdict = f"Labelled {len(labels):,} {unit}."
+    counts = pd.Series(labels).value_counts().to_frame().T
+    if truth is not None and (known := truth != "").any():
+        share = (labels.astype(str) == truth)[known].mean()
+        verdict = f"Accuracy against the file's own {known.sum():,} labels: {share:.3f}"
+        counts = pd.crosstab(truth[known], labels[known]).rename(index="really {}".format)
+    notes = [verdict]
+    if unfamiliar:
+        notes.append(
+            f"{unfamiliar:,} {unit} are unlike all that were learned from: see `unfamiliar`."
+        )
+    if max(counts.shape) > _CLASSES_SHOWN:
+        notes.append(f"The table has the first {_CLASSES_SHOWN} classes.")
+    shown = counts.iloc[:_CLASSES_SHOWN, :_CLASSES_SHOWN]
+    rows = [list(map(str, row)) for row in shown.itertuples()]
+    return Table("Labels given", ["", *map(str, shown.columns)], rows, notes)

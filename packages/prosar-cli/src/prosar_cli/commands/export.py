@@ -12,13 +12,18 @@ def export(
     run: LatestRun = None,
     *,
     out: Annotated[Path, Option(metavar="FILE.onnx", help="Where to write the model.")],
+    classifier: Annotated[
+        bool, Option("--classifier", help="Include the classifier that the run keeps.")
+    ] = False,
 ) -> None:
-    """Write the encoder, with its scaling, as ONNX.
+    """Write the encoder, with its scaling, as ONNX; with --classifier, it also gives labels.
 
     \b
     Example:
       prosar export runs/plant --out plant.onnx
+      prosar export runs/gestures --classifier --out gestures.onnx
     """
+    from prosar_cli.commands.classify import kept_classifier
     from prosar_cli.output.files import check_output
     from prosar_cli.output.terminal import say
     from prosar_cli.runs import Run
@@ -26,12 +31,17 @@ def export(
 
     opened = Run.open(run)
     check_output(out, suffixes=[".onnx"], inputs=opened.files)
+    if classifier and not opened.classifier_path.exists():
+        raise ValueError(f"{opened.folder} keeps no classifier; make one with `prosar classify`")
     model = opened.model("cpu")
+    kept = kept_classifier(opened, model) if classifier else None
 
     from prosar_models import export_onnx
 
     with atomic(out) as draft:
-        export_onnx(model, draft)
+        export_onnx(getattr(kept, "model_", model), draft, classifier=kept)
     channels = "" if opened.columns is None else f"; channels: {', '.join(opened.columns)}"
     calendar = f", then {model.covariates} calendar inputs" if model.covariates else ""
     say(f"Wrote {out}. It takes (series, time, channels) in the data's units{channels}{calendar}")
+    if kept:
+        say("It gives embedding, label, probabilities and unfamiliar")

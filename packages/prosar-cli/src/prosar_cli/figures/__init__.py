@@ -2,6 +2,8 @@
 
 from prosar_cli.figures.alignment import plot_alignment
 from prosar_cli.figures.augmentation import plot_augmentation
+from prosar_cli.figures.clusters import plot_clusters
+from prosar_cli.figures.explanation import plot_explanation
 from prosar_cli.figures.forecast import plot_forecast
 from prosar_cli.figures.latent import plot_latent
 from prosar_cli.figures.losses import plot_losses
@@ -12,6 +14,8 @@ from prosar_cli.figures.style import save_figure
 __all__ = [
     "plot_alignment",
     "plot_augmentation",
+    "plot_clusters",
+    "plot_explanation",
     "plot_forecast",
     "plot_latent",
     "plot_losses",

@@ -105,7 +105,7 @@ def evaluate_classification(
         fitted = KernelHead.fit(
             encoder, known[train], trial.codes[train], len(trial.classes), unlabelled
         )
-        predicted: Array = fitted.probabilities(encoder, scored[held]).argmax(axis=1)
+        predicted: Array = fitted.assess(encoder, scored[held])[0].argmax(axis=1)
         return predicted
 
     accuracies = {name: trial.accuracy(probe if name in PROBES else head) for name in methods}

@@ -1,14 +1,16 @@
 """Long series cut into windows that remember where they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from prosar_eval.data import Dataset, read
+from prosar_eval.data.labels import canonical_labels
 from prosar_eval.tasks.arrays import Array
 
 MAX_CELLS = 500_000_000
+_PURITY = 0.8
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def windows(data: Any, *, length: int, stride: int) -> Windows:
     """Cut each series into windows of `length` steps, `stride` steps apart.
 
     The last window of a series ends at its last row, so that no row is left over, and a series
-    shorter than `length` is one window. Windows without any value are left out.
+    shorter than `length` is one window. Windows without any value are left out. Where
+    steps have labels, a window gets the one that four fifths of its steps have, or else none.
     """
     dataset = read(data)
     series, start = window_starts(dataset, length, stride)
@@ -65,4 +68,19 @@ def windows(data: Any, *, length: int, stride: int) -> Windows:
         raise ValueError(
             f"{len(start):,} windows would hold over {MAX_CELLS:,} values: use a larger stride"
         )
-    return Windows(cut_windows(dataset, series, start, length), series, start)
+    cut = cut_windows(dataset, series, start, length)
+    if cut.labels is None and cut.step_labels is not None:
+        cut = replace(cut, labels=window_labels(dataset, series, start, length))
+    return Windows(cut, series, start)
+
+
+def window_labels(dataset: Dataset, series: Array, start: Array, length: int) -> Array | None:
+    """Each window's label: its series', or that of most of its steps; "" where they are mixed."""
+    if dataset.labels is not None or dataset.step_labels is None:
+        return None if dataset.labels is None else dataset.labels[series]
+    rows = start[:, None] + np.arange(min(length, dataset.values.shape[1]))
+    steps = dataset.step_labels[series[:, None], rows]
+    inside = rows < dataset.lengths[series, None]
+    commonest = np.sort(steps, axis=1)[:, rows.shape[1] // 2]  # a majority holds the middle
+    pure = (steps == commonest[:, None]).sum(axis=1) >= _PURITY * inside.sum(axis=1)
+    return np.where(pure, canonical_labels(commonest), "")

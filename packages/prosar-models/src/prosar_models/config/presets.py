@@ -31,7 +31,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "loss.predict": 0.0,
         "loss.temperature": 0.1,
         "loss.projection": 0,
-        "train.steps": None,
+        "train.epochs": 50,
         "train.step_cap": 600,
         "train.batch_size": 32,
         "train.patience": 2,
@@ -56,6 +56,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "Backbone": {"encoder.kind": "swapped"},
     "MI-filter": {"segments.mutual_information": True},
     "No-patterns": {"patterns.features": 0},
+    "No-matches": {"patterns.matches": 0},
+    "No-neighbours": {"loss.neighbour": 0},
     "No-weighting": {"patterns.neighbours": 0},
 }
 

@@ -25,6 +25,9 @@ _BATCH_TOKENS = 1280
 _BATCH_RANGE = (32, 128)
 # With hundreds of channels the views cost more than the network, so the batch shrinks.
 _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
+_USUAL_STEPS, _COLLECTION_STEPS, _SERIES_A_STEP = 300, (30, 1000), 12
+_HEAD_WIDTHS, _SERIES_A_UNIT = (64, 256), 8
+_MOST_MATCHED_CHANNELS = 64
 _PREDICT_WEIGHT = 10.0
 _PREDICTED_VALUES = 1024
 
@@ -51,6 +54,9 @@ class ResolvedConfig:
     horizon: int
     convolution_positions: tuple[int, ...]
     quantile_horizon: int = 0
+    matched_steps: int = 0
+    head_width: int = 0
+    fine_tuned: bool = False
 
 
 def data_kind(x: Any, settings: Mapping[str, Any] | None = None, *, y: Any = None) -> Kind:
@@ -104,13 +110,18 @@ def resolve(
     instances = series * (time - window + 1) if stream or time > window else series
     batch = min(config.train.batch_size or batch, instances)
     count, length = prototype_shape(instances, window, channels)
-    # An epoch draws as many rows as the data has.
-    steps = math.ceil(config.train.epochs * series * time / (window * batch))
 
     predict = config.loss.predict
     if predict is None:
         predict = _PREDICT_WEIGHT if stream and encoder == "compact" else 0.0
     convolutions = config.patterns.features and not stream
+    matches = convolutions and config.patterns.matches and channels <= _MOST_MATCHED_CHANNELS
+    head = convolutions and config.loss.neighbour and series >= _FEW_SERIES
+    steps = _USUAL_STEPS
+    if config.train.epochs:  # an epoch draws as many rows as the data has
+        steps = math.ceil(config.train.epochs * series * time / (window * batch))
+    elif encoder == "compact" and convolutions:
+        steps = int(np.clip(round(series / _SERIES_A_STEP, -1), *_COLLECTION_STEPS))
     return ResolvedConfig(
         kind=kind,
         channels=channels,
@@ -130,4 +141,6 @@ def resolve(
         horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
         convolution_positions=reading_positions(time) if convolutions else (),
         quantile_horizon=window // 2 if predict and stream and encoder == "compact" else 0,
+        matched_steps=time if matches else 0,
+        head_width=int(np.clip(series // _SERIES_A_UNIT, *_HEAD_WIDTHS)) if head else 0,
     )

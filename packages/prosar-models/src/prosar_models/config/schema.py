@@ -39,9 +39,10 @@ class EncoderConfig:
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
 class PatternConfig:
-    """What a collection's vectors hold beside the pooled network; 0 turns either part off."""
+    """What a collection's vectors hold beside the pooled network; 0 turns a part off."""
 
     features: Annotated[int, Field(ge=0, le=65_536)] = 2048
+    matches: Annotated[int, Field(ge=0, le=65_536)] = 768
     neighbours: Annotated[int, Field(ge=0, le=32)] = 3
 
 
@@ -58,12 +59,13 @@ class PrototypeConfig:
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
 class LossConfig:
-    """The weights of the losses: two of the paper's (equation 4) and three of ours."""
+    """The weights of the losses: two of the paper's (equation 4) and four of ours."""
 
     intra: Weight = 0.1
     inter: Weight = 0.5
     steps: Weight = 1.0
     restore: Weight = 10.0
+    neighbour: Weight = 1.0
     predict: Weight | None = None
     temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.2
     projection: Annotated[int, Field(ge=0, le=4096)] = 64
@@ -74,9 +76,10 @@ class LossConfig:
 class TrainConfig:
     """The optimiser and the length of training."""
 
-    steps: Annotated[int, Field(ge=0, le=10_000_000)] | None = 300
-    epochs: Annotated[int, Field(ge=1, le=100_000)] = 50
-    step_cap: Annotated[int, Field(ge=1)] | None = 200
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
+    epochs: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    step_cap: Annotated[int, Field(ge=1)] | None = None
+    seconds: Annotated[float, Field(gt=0)] | None = None
     batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
     learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4

@@ -1,40 +1,95 @@
 """Fitting the parts of a model that follow from a sample of whole series in closed form."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
+from torch import Tensor
 
+from prosar_dtw import series_lengths, take_steps
 from prosar_models.io.inference import Runner
 from prosar_models.model import Model
-from prosar_models.training.sampling import Sampler
+from prosar_models.training.sampling import CPU, Sampler, global_stream, seeded
 
-_SERIES = (32, 512)
+_FEWEST, _SCALING_SERIES, _POOL_SERIES, _CROPS = 32, 512, 4096, 96
 _VALUES = 1 << 25
 _LEVEL_POSITIONS = 8192
+_SHORTEST_CROP = 0.7
+_FEWEST_VIEWS = 128
 
 
 class Calibration:
-    """Fits the random convolutions and the feature scaling, if `model` has them."""
+    """Fits the fixed features and the feature scaling, if `model` has them."""
 
     def __init__(self, model: Model, data: Sampler, seed: int) -> None:
-        self.model, self.runner = model, Runner(model, data.scaling, data.device)
-        fewest, most = _SERIES
-        size = min(most, max(fewest, _VALUES // data.array[0].size)) if model.convolutions else 0
-        self.sample = data.array[np.random.default_rng(seed).permutation(data.usable)[:size]]
-        self._proportions: torch.Tensor | None = None
+        self.model, self.runner, self.seed = model, Runner(model, data.scaling, data.device), seed
+        most = _SCALING_SERIES if model.neighbour_loss is None else _POOL_SERIES
+        size = min(most, max(_FEWEST, _VALUES // data.array[0].size)) if model.convolutions else 0
+        self.pool = data.array[np.random.default_rng(seed).permutation(data.usable)[:size]]
+        self.sample = self.pool[:_SCALING_SERIES]
+
+    @cached_property
+    def _fixed(self) -> Tensor:
+        """The pool's fixed features."""
+        return self.runner.fixed(self.pool)
 
     def start(self) -> None:
         """Fit what training leaves alone."""
-        if (convolutions := self.model.convolutions) is not None:
-            few = self.sample[: max(_SERIES[0], _LEVEL_POSITIONS // convolutions.positions[0])]
-            batches = list(self.runner.pieces(few))
-            convolutions.whiten(batches)
-            convolutions.place_levels(batches)
-
-    def rescale(self, *, neighbours: int) -> None:
-        """Fit the feature scaling to the encoder's present weights."""
-        convolutions, scaling = self.model.convolutions, self.model.feature_scaling
-        if convolutions is None or scaling is None:
+        if (convolutions := self.model.convolutions) is None:
             return
-        if self._proportions is None:
-            self._proportions = self.runner.map(convolutions, self.sample)
-        scaling.fit([self.runner.pooled(self.sample), self._proportions], neighbours)
+        few = self.sample[: max(_FEWEST, _LEVEL_POSITIONS // convolutions.positions[0])]
+        batches = list(self.runner.pieces(few))
+        convolutions.whiten(batches)
+        convolutions.place_levels(batches)
+        if self.model.matches is not None:
+            values = torch.cat(batches)[..., : convolutions.channels]
+            self.model.matches.bank.fit(values, seed=self.seed >> 1)
+
+    def rescale(self, *, neighbours: int, first: bool = False) -> None:
+        """Fit the feature scaling to the encoder's present weights."""
+        model, scaling = self.model, self.model.feature_scaling
+        if scaling is None:
+            return
+        pooled, fixed = self.runner.pooled(self.sample), self._fixed[: len(self.sample)]
+        changes = None
+        if neighbours and model.matches is not None:
+            crops, of_crops = self._crops
+            embed = model.encoder.embed
+            with torch.no_grad():
+                after = torch.cat([torch.cat([embed(x).cpu() for x in crops]), of_crops], dim=1)
+            changes = after - torch.cat([pooled, fixed], dim=1)[torch.arange(_CROPS) % len(fixed)]
+        scaling.fit([pooled, *fixed.split(model.fixed_sizes, dim=1)], neighbours, changes)
+        if first and model.neighbour_loss is not None:
+            scale = scaling.scale[pooled.shape[1] :].cpu()
+            model.neighbour_loss.head.fit_axes(self._fixed[: 2 * _SCALING_SERIES], scale)
+
+    @torch.no_grad()
+    def fill_pool(self) -> None:
+        """Give the neighbour loss its series and views. The model must be the initial one."""
+        if (loss := self.model.neighbour_loss) is None:
+            return
+        method, device = self.model.method, self.runner.device
+        generator = seeded(device, self.seed)
+
+        def of_view(x: Tensor) -> Tensor:
+            view = method.make_view(x, method.segment(x), generator).view
+            return loss.head.reduce(self.model.fixed_features(view))
+
+        copies = np.tile(self.pool, (max(1, _FEWEST_VIEWS // len(self.pool)), 1, 1))
+        with global_stream(device, self.seed):
+            views = self.runner.map(of_view, copies, stride=self.runner.spacing).to(device)
+        series = loss.head.reduce(self._fixed.to(device))
+        # The head's inputs are half whitened; distances are those from before.
+        loss.remember(series, views.unflatten(0, (-1, len(series))), series * series.norm(dim=0))
+
+    @cached_property
+    def _crops(self) -> tuple[list[Tensor], Tensor]:
+        """Batches of random crops of the sample's first series, and their fixed features."""
+        generator, crops = seeded(CPU, self.seed), []
+        for x in self.runner.pieces(self.sample[np.arange(_CROPS) % len(self.sample)]):
+            size, place = torch.rand(2, len(x), 1, generator=generator).to(x.device)
+            whole, steps = series_lengths(x)[:, None], torch.arange(x.shape[1], device=x.device)
+            kept = (whole * (1 - (1 - _SHORTEST_CROP) * size)).ceil()
+            moved = (((whole - kept + 1) * place).long() + steps).clamp(max=x.shape[1] - 1)
+            crops.append(take_steps(x, moved).masked_fill((steps >= kept)[..., None], torch.nan))
+        return crops, torch.cat([self.model.fixed_features(x).cpu() for x in crops])

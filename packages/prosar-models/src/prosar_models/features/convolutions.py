@@ -11,7 +11,7 @@ from prosar_dtw import series_lengths, take_steps
 
 _TAPS = 9
 _MOST_POSITIONS, _POSITIONS_A_TAP = 512, 4
-_LEVELS = 4
+_LEVELS, _LEVEL_SAMPLE = 4, 1024
 _MAX_MIXED_CHANNELS = 9
 _SOFTNESS = (0.02, 0.4)
 _WHITENING_FLOOR = 0.01  # so no shape is amplified over ten times more than another
@@ -75,7 +75,8 @@ class RandomConvolutions(nn.Module):
         """Move the levels to quantiles of the responses to some series. Call it once."""
         found = [[r.flatten(0, 1) for r in self._responses(x)] for x in batches]
         for scale, parts in enumerate(zip(*found, strict=True)):
-            ordered = torch.cat(parts).sort(dim=0).values
+            every = torch.cat(parts)
+            ordered = every[:: len(every) // _LEVEL_SAMPLE | 1].T.contiguous().sort().values.T
             ranks = (self.levels[scale] * (len(ordered) - 1)).round().long()
             self.levels[scale] = ordered.gather(0, ranks)
             self.widths[scale] = self.widths[scale] * ordered.std(dim=0, correction=0) + 1e-3

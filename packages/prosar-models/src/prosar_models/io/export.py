@@ -1,40 +1,108 @@
-"""The encoder with its scaling, as ONNX."""
+"""The encoder with its scaling, and optionally a classifier on top of it, as ONNX."""
 
 import copy
 import importlib.util
 import json
 import logging
 import warnings
+from typing import Any
 
+import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from prosar_dtw import series_lengths
 from prosar_models.estimator import ProSAR
 from prosar_models.io.checkpoint import StrPath
 from prosar_models.io.inference import Runner
 
+_UNREACHED = 1e9
+
+
+class _Labeller(nn.Module):
+    """What the head of a `prosar_eval.Classifier` computes, in operations that ONNX has."""
+
+    def __init__(self, runner: Runner, head: Any) -> None:
+        super().__init__()
+        outlines, theirs = runner.outlines(head.landmarks.series)
+        self.outlines, self.theirs = copy.deepcopy(outlines).cpu(), theirs.permute(1, 2, 0).flip(0)
+        self.head, scaling = head, head.scaling
+        arrays = scaling.mean, scaling.spread, scaling.apply(head.landmarks.vectors), head.weights
+        self.mean, self.spread, self.landmarks, self.weights = (
+            torch.tensor(array, dtype=torch.float64) for array in arrays
+        )
+        self.doubt, self.lengths = head.doubt_range.tolist(), tuple(map(float, head.length_range))
+
+    def forward(self, x: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        z, landmarks = (vectors.double() - self.mean) / self.spread, self.landmarks
+        apart = (z * z).sum(1, keepdim=True) + (landmarks * landmarks).sum(1) - 2 * z @ landmarks.T
+        distances = apart, self._dtw(self.outlines(x)).double()
+        kinds = zip(distances, self.head.widths.tolist(), self.head.shares.tolist(), strict=True)
+        kernel = torch.add(*(share * (kind / -width).exp() for kind, width, share in kinds))
+        sure = (kernel @ self.weights).float().softmax(dim=1)
+        (near, far), (shortest, longest), lengths = self.doubt, self.lengths, series_lengths(x)
+        doubt = ((apart.float().amin(dim=1) - near) / (far - near)).clamp(0, 1)
+        doubt = doubt.masked_fill((lengths.float() < shortest) | (lengths.float() > longest), 1)
+        even = self.head.MOST_DOUBT * doubt[:, None]
+        return sure.argmax(dim=1), (1 - even) * sure + even / sure.shape[1], doubt > 0.5
+
+    def _dtw(self, ours: Tensor) -> Tensor:
+        """Squared DTW distances (series, landmarks), an anti-diagonal of cells at a time."""
+        ours, steps = ours.transpose(0, 1), len(self.theirs)
+        costs = 2 - 2 * ours[:1] @ self.theirs[-1:]
+
+        def rows(cells: Tensor, first: int) -> Tensor:
+            """Place `cells` among all rows, after one that no path reaches."""
+            return F.pad(
+                cells, (0, 0, 0, 0, first + 1, steps - first - cells.shape[0]), value=_UNREACHED
+            )
+
+        last = rows(costs, 0)
+        before = last + _UNREACHED
+        for diagonal in range(1, 2 * steps - 1):
+            first, stop = max(0, diagonal - steps + 1), min(steps, diagonal + 1)
+            column = steps - 1 - diagonal  # `theirs` runs backwards
+            costs = 2 - 2 * ours[first:stop] @ self.theirs[column + first : column + stop]
+            best = last[first:stop].minimum(last[first + 1 : stop + 1]).minimum(before[first:stop])
+            before, last = last, rows(costs + best, first)
+        return last[-1]
+
 
 class _Embedder(nn.Module):
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, labeller: _Labeller | None) -> None:
         super().__init__()
         self.model, self.scaling = copy.deepcopy(runner.model).cpu(), runner.scaling
+        self.labeller = labeller
 
-    def forward(self, x: Tensor) -> Tensor:
-        vectors: Tensor = self.model(self.scaling(x))
-        return vectors
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        scaled = self.scaling(x)
+        vectors = self.model(scaled)
+        return vectors, *(() if self.labeller is None else self.labeller(scaled, vectors))
 
 
-def export_onnx(model: ProSAR, path: StrPath) -> None:
+def export_onnx(model: ProSAR, path: StrPath, *, classifier: Any = None) -> None:
     """Write `model.transform` as an ONNX graph for any number of series and any length.
 
     The input `x` is float32 (series, time, channels) in the data's units, with NaN where a value
     is missing. The output is `embedding`. The metadata key `channels` lists their names as JSON.
+
+    A `prosar_eval.Classifier` fitted with `model` adds the outputs `label`, `probabilities` and
+    `unfamiliar`. The metadata key `classes` then names the columns of `probabilities`.
     """
     check_is_fitted(model)
     if importlib.util.find_spec("onnxscript") is None:
         raise ValueError("exporting needs the onnx extra: pip install onnx onnxscript")
-    embedder = _Embedder(model._runner).eval()
+    outputs, labeller = ["embedding"], None
+    if classifier is not None:
+        check_is_fitted(classifier)
+        series = classifier.head_.landmarks.series[:1]
+        if not np.array_equal(model.transform(series), classifier.model_.transform(series)):
+            raise ValueError("the classifier was fitted with another model: export its `model_`")
+        outputs += ["class_number", "probabilities", "unfamiliar"]
+        labeller = _Labeller(model._runner, classifier.head_)
+    embedder = _Embedder(model._runner, labeller).eval()
     example = torch.zeros(3, max(model.window_, 300), len(embedder.scaling.mean))
     # The exporter warns of its own internals, and that it finds no torchvision.
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
@@ -43,12 +111,28 @@ def export_onnx(model: ProSAR, path: StrPath) -> None:
             embedder,
             (example,),
             input_names=["x"],
-            output_names=["embedding"],
+            output_names=outputs,
             dynamic_shapes=({0: "series", 1: "time"},),
             verbose=False,
         )
     assert program is not None
-    program.model.metadata_props["channels"] = json.dumps(
-        list(getattr(model, "feature_names_in_", []))
-    )
+    metadata = program.model.metadata_props
+    metadata["channels"] = json.dumps(list(getattr(model, "feature_names_in_", [])))
+    if classifier is not None:
+        metadata["classes"] = json.dumps(classifier.classes_.tolist(), default=str)
+        _name_classes(program.model.graph, classifier.classes_)
     program.save(path, external_data=False)
+
+
+def _name_classes(graph: Any, classes: Any) -> None:
+    """Turn the class numbers into labels. Torch has no tensors of text, so this comes after it."""
+    from onnxscript import ir
+
+    names = classes if classes.dtype.kind in "iufb" else np.char.encode(classes.astype(str))
+    table = ir.tensor(names) if classes.dtype.kind in "iufb" else ir.StringTensor(names)
+    constant = ir.node("Constant", [], {"value": table})
+    gather = ir.node("Gather", [constant.outputs[0], graph.outputs[1]])
+    graph.extend([constant, gather])
+    label = gather.outputs[0]
+    label.name, label.dtype, label.shape = "label", table.dtype, graph.outputs[1].shape
+    graph.outputs[1] = label

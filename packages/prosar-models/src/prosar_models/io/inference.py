@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from prosar_dtw import pairwise_distance, resample, series_lengths
+from prosar_dtw import pairwise_distance
+from prosar_models.features.outlines import Outlines
 from prosar_models.io.inputs import Array
 from prosar_models.io.scaling import Scaling
 from prosar_models.model import Model
 
 _STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
 _VALUES_AT_ONCE = 1 << 22
-_OUTLINE_STEPS = 40
-_OUTLINE_AXES = 32
+_READ_STEPS = 1024
 _AXES_SAMPLE = 256
 
 
@@ -47,45 +47,42 @@ class Runner:
             done += len(x)
         return out
 
+    @property
+    def spacing(self) -> int:
+        """The fixed features read a long series at no more positions than a short one."""
+        return max(1, self.model.resolved.matched_steps // _READ_STEPS)
+
     def vectors(self, array: Array) -> Tensor:
         """Return the vector of each series that users get."""
         if self.model.convolutions is None:
             return self.pooled(array)
-        # The convolutions read a long series at no more positions than a short one.
-        spacing = max(1, array.shape[1] // self.model.convolutions.positions[0])
-        stride = min(spacing, self.model.encoder.stride)
-        return self.map(self.model, array, stride=stride)
+        return self.map(self.model, array, stride=min(self.spacing, self.model.encoder.stride))
+
+    def fixed(self, array: Array) -> Tensor:
+        """Return the features that training leaves alone."""
+        return self.map(self.model.fixed_features, array, stride=self.spacing)
 
     def pooled(self, array: Array) -> Tensor:
         """Return the encoder's pooled features."""
         return self.map(self.model.encoder.embed, array, stride=self.model.encoder.stride)
 
     def distance(self, x: Array, reference: Array) -> Tensor:
-        """Return DTW distances between sequences of embeddings, as seen from `reference`.
-
-        Its steps set the features' scaling and their leading principal axes. Steps are compared
-        by direction along those axes alone, which makes DTW several times cheaper.
-        """
-        encoder = self.model.encoder
-        steps = min(_OUTLINE_STEPS, math.ceil(self.model.resolved.window / encoder.stride))
-
-        def outline(batch: Tensor) -> Tensor:
-            lengths = series_lengths(batch)
-            return resample(encoder.trunk(batch, lengths), steps, encoder.token_counts(lengths))
-
-        sample = reference[:: math.ceil(len(reference) / _AXES_SAMPLE)]
-        tokens = self.map(outline, sample, stride=encoder.stride).flatten(0, 1).double()
-        spread, mean = torch.std_mean(tokens, dim=0, correction=0)
-        scaled = (tokens - mean) / (spread + 1e-4)
-        axes = torch.linalg.eigh(scaled.T @ scaled).eigenvectors[:, -_OUTLINE_AXES:]
-        mean, axes = mean.float(), (axes / (spread[:, None] + 1e-4)).float()
-
-        def directions(batch: Tensor) -> Tensor:
-            return F.normalize((outline(batch).cpu() - mean) @ axes, dim=2)
-
-        ours, theirs = (self.map(directions, a, stride=encoder.stride) for a in (x, reference))
+        """Return DTW distances between sequences of embeddings, as seen from `reference`."""
+        outlines, theirs = self.outlines(reference)
+        ours = theirs if x is reference else self._outlined(outlines, x)
         distances: Tensor = pairwise_distance(ours.to(self.device), theirs.to(self.device))
         return distances.cpu()
+
+    def outlines(self, reference: Array) -> tuple[Outlines, Tensor]:
+        """Fit the outlines to `reference`, and return them with its own."""
+        encoder = self.model.encoder
+        outlines = Outlines(encoder, self.model.resolved.window)
+        sample = reference[:: math.ceil(len(reference) / _AXES_SAMPLE)]
+        outlines.fit(self.map(outlines.tokens, sample, stride=encoder.stride))
+        return outlines, self._outlined(outlines.to(self.device), reference)
+
+    def _outlined(self, outlines: Outlines, array: Array) -> Tensor:
+        return self.map(outlines, array, stride=self.model.encoder.stride)
 
     def every_step(self, array: Array, *, causal: bool) -> Tensor:
         """Return one vector a step."""

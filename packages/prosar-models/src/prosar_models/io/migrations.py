@@ -12,6 +12,7 @@ _MOVED_IN_3 = {
     "patterns": "convolutions",
     "weighting": "feature_scaling",
 }
+_DEFAULT_STEPS_IN_2 = 300
 
 
 def _from_1(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
@@ -37,11 +38,16 @@ def _from_2(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
     resolved = record["resolved"] = record.pop("plan")
     resolved["convolution_positions"] = resolved.pop("pattern_positions")
     resolved["event_span"], record["settings"]["prototypes.events"] = 0, False
+    record["settings"] |= {"patterns.matches": 0, "loss.neighbour": 0}
+    if record["parameters"]["preset"] == "default" and record["settings"]["train.steps"]:
+        resolved["auto_steps"] = _DEFAULT_STEPS_IN_2
     unlimited = torch.full_like(groups["scaling"]["mean"], torch.inf)
     groups["scaling"] |= {"lower": -unlimited, "upper": unlimited}
     groups["final"] = groups.pop("served")
     for group in groups.keys() - {"scaling"}:
         groups[group] = {moved(name): value for name, value in groups[group].items()}
+        if "feature_scaling.scale" in groups[group]:
+            groups[group]["feature_scaling.size"] = torch.ones(())
 
 
 MIGRATIONS = (_from_1, _from_2)

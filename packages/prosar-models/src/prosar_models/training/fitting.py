@@ -15,6 +15,7 @@ from prosar_models.training.state import Progress, Record, State
 from prosar_models.training.trainer import Trainer
 
 Callback = Callable[[Progress], object]
+_LENGTH = ("train.steps", "train.seconds")
 _SECONDS_BETWEEN_SAVES = 3.0
 _TRAINING_PER_SAVING = 30
 _VALUES_HASHED_AT_ONCE = 1 << 22
@@ -39,13 +40,15 @@ def started(record: Record, array: Array) -> State:
 
 
 def continued(stored: State, wanted: Record) -> State:
-    """Return `stored`, set to go on as `wanted` says; only the number of steps may differ."""
+    """Return `stored`, set to go on as `wanted` says; only the length of training may differ."""
     record = stored.record
+    if record.resolved.fine_tuned:
+        raise ValueError("cannot resume a fine-tuned model: resume the one that it was made from")
     if record.fingerprint != wanted.fingerprint:
         raise ValueError("cannot resume: the data differs from what the model was trained on")
     if all(record.parameters[key] == wanted.parameters[key] for key in ("preset", "settings")):
         # The run keeps the preset that it began with, whatever that has become.
-        steps = {"train.steps": wanted.settings["train.steps"]}
+        steps = {key: wanted.settings[key] for key in _LENGTH}
         wanted = replace(wanted, settings=record.settings | steps)
     before, now = (
         {
@@ -57,7 +60,7 @@ def continued(stored: State, wanted: Record) -> State:
         for r in (record, wanted)
     )
     for key in now:
-        if key != "train.steps" and before[key] != now[key]:
+        if key not in _LENGTH and before[key] != now[key]:
             raise ValueError(f"cannot resume: {key} was {before[key]!r} and is now {now[key]!r}")
     record = replace(record, parameters=wanted.parameters, settings=wanted.settings)
     if record.steps < record.step:

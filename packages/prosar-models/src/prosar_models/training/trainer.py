@@ -1,6 +1,7 @@
 """The loop around the method's step: batches, averaged weights, validation and reports."""
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +17,7 @@ from prosar_models.training import distributed
 from prosar_models.training.devices import uses_bfloat16
 from prosar_models.training.sampling import CPU, Sampler, global_stream, seeded
 from prosar_models.training.state import Progress, State, Tensors
+from prosar_models.training.transfer import inherited_weights
 
 _REPORT_EVERY = 10
 _VALIDATE_EVERY = 20
@@ -30,8 +32,14 @@ class Trainer:
     state, so a run that is stopped and continued equals an unbroken one."""
 
     def __init__(
-        self, state: State, own: OwnParts, data: Sampler, validation: Sampler | None
+        self,
+        state: State,
+        own: OwnParts,
+        data: Sampler,
+        validation: Sampler | None,
+        source: Tensors | None = None,
     ) -> None:
+        self.began, self.out_of_time = time.monotonic(), False
         self.start, self.data, self.validation = state, data, validation
         self.record, self.device = state.record, data.device
         self.config, self.resolved = state.record.config, state.record.resolved
@@ -49,11 +57,14 @@ class Trainer:
         self.method.steps_done = state.record.step
         self.method.mixed_precision = uses_bfloat16(self.config.train.precision, self.device)
         self.calibration = Calibration(self.model, data, self.record.seed)
-        stored = state.tensors or self._first_tensors()
+        stored = state.tensors or self._first_tensors(source)
+        if state.tensors:
+            self.model.load_weights(stored["initial"])
+            self.calibration.fill_pool()
         self.model.load_weights(stored["live"])
         self.snapshots = {name: stored[name] for name in ("initial", "early")}
         self.best = stored.get("best", stored["final"])
-        self.weights = dict(self.method.encoder.named_parameters(prefix="method.encoder"))
+        self.weights = self.model.served_parameters()
         self.average = {k: stored["average"][k].to(self.device, copy=True) for k in self.weights}
         self.optimiser = torch.optim.AdamW(
             self.method.parameters(), weight_decay=self.config.train.weight_decay, fused=True
@@ -70,13 +81,15 @@ class Trainer:
     @property
     def finished(self) -> bool:
         stalled = self._validations_since_best() >= self.config.train.patience
-        return stalled or self.step >= self.record.steps
+        return stalled or self.out_of_time or self.step >= self.record.steps
 
     def run(self) -> Iterator[Progress]:
         """Train to the end, pausing with a report every few steps."""
         while not self.finished:
             count = min(_REPORT_EVERY - self.step % _REPORT_EVERY, self.record.steps - self.step)
             outcomes = [self.take_step() for _ in range(count)]
+            if (limit := self.config.train.seconds) is not None:
+                self.out_of_time = distributed.from_main(time.monotonic() - self.began >= limit)
             self.history.append(self._report(outcomes))
             if self.step <= _REPORT_EVERY:
                 self.snapshots["early"] = self._averaged_model()
@@ -88,8 +101,12 @@ class Trainer:
     def take_step(self) -> Outcome:
         """Draw a batch and train on it. Nothing here waits for the device."""
         step = self.step + 1
-        warmth = min(1, step / _WARM_UP_STEPS)
-        self.optimiser.param_groups[0]["lr"] = self.resolved.learning_rate * warmth
+        share = min(1, step / _WARM_UP_STEPS)
+        if (
+            self.resolved.head_width
+        ):  # past the steps that the data asks for, it would be overfitted
+            share *= min(1, self.resolved.auto_steps / step)
+        self.optimiser.param_groups[0]["lr"] = self.resolved.learning_rate * share
         batch = self._draw(self.data, _BATCHES, step)
         with self._noise(_NOISE, step, self.rank) as generator:
             outcome = self.method.step(batch, self.optimiser, generator)
@@ -123,17 +140,21 @@ class Trainer:
                 tensors["best"] = self.best
         return State(record, self.start.scaling, tensors)
 
-    def _first_tensors(self) -> dict[str, Tensors]:
+    def _first_tensors(self, source: Tensors | None) -> dict[str, Tensors]:
         """Do all that training does except its steps, which makes "initial" a fair control."""
         size = max(SAMPLE_SIZE, self.resolved.latent_prototypes)
         self.method.seed_prototypes(self.data.draw(size, seeded(CPU, self.record.seed, _SEEDS)))
         if self.method.events is not None:
             self.method.seed_events(self.data.whole(seeded(CPU, self.record.seed, _SEEDS)))
         self.calibration.start()
-        self.calibration.rescale(neighbours=self.config.patterns.neighbours)
+        self.calibration.rescale(neighbours=self.config.patterns.neighbours, first=True)
+        self.calibration.fill_pool()
         # Sums on a GPU vary in their last digits, so all ranks take the first one's start.
         initial = distributed.from_main(_copied(self.model.state_dict()))
-        return dict.fromkeys(("initial", "early", "final", "live", "average"), initial)
+        live = initial if source is None else inherited_weights(initial, source)
+        return {"live": live, "average": live} | dict.fromkeys(
+            ("initial", "early", "final"), initial
+        )
 
     def _restore_moments(self, moments: Tensors) -> None:
         weights = dict(self.model.named_parameters())
@@ -196,7 +217,7 @@ class Trainer:
     @torch.no_grad()
     def _validation_loss(self) -> float | None:
         """Score fixed validation batches: by prediction where it is trained, else by the total."""
-        due = self.step % _VALIDATE_EVERY == 0 or self.step == self.record.steps
+        due = self.step % _VALIDATE_EVERY == 0 or self.step == self.record.steps or self.out_of_time
         if self.validation is None or not due:
             return None
         scores = []

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-import pandas as pd
 
 from prosar_eval.data.dataset import Dataset, Integers
 from prosar_eval.data.labels import canonical_labels, step_labels

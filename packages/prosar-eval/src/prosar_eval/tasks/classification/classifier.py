@@ -1,7 +1,7 @@
 """The scikit-learn classifier on top of an encoder."""
 
+from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +9,23 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from prosar_eval.data import read
-from prosar_eval.tasks.arrays import Array
-from prosar_eval.tasks.classification import storage
+from prosar_eval.data import Dataset, read
+from prosar_eval.data.labels import refuse_regression
+from prosar_eval.tasks.archive import check_encoder, read_archive, write_archive
+from prosar_eval.tasks.arrays import Array, Scaling
+from prosar_eval.tasks.classification.explanation import explain
 from prosar_eval.tasks.classification.head import Embedded, KernelHead, helpful
-from prosar_eval.tasks.encoders import Encoder, Task, encoder_channels, fitted_encoder, like_fitted
+from prosar_eval.tasks.encoders import (
+    Encoder,
+    Task,
+    encoder_channels,
+    encoder_input,
+    fitted_encoder,
+    like_fitted,
+)
 
 MAX_CLASSES = 1000
+FORMAT = 2
 
 
 class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
@@ -40,8 +50,10 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         """
         data = read(x)
         taught = data.labelled() if y is None else data
-        codes, classes = _encode_labels(taught.labels if y is None else y, len(taught))
-        self.model_ = model = fitted_encoder(self.model, data)
+        codes, classes = encode_labels(taught, y)
+        # Its labels tell an unfitted model that the data is a collection.
+        shown = replace(data, labels=codes.astype(str)) if len(taught) == len(data) else data
+        self.model_ = model = fitted_encoder(self.model, shown)
         taught = encoder_channels(model, taught)
         self.classes_, self.columns_ = classes, taught.columns
         known = Embedded.of(model, taught)
@@ -56,11 +68,20 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         self.head_ = KernelHead.fit(model, known, codes, len(classes), others)
         return self
 
-    def predict_proba(self, x: Any) -> Array:
-        """(series, classes), calibrated on leave-one-out scores."""
+    def assess(self, x: Any) -> tuple[Array, Array]:
+        """`predict_proba`, and (series,) whether each series is unlike all that were learned from.
+
+        The probabilities of such an unfamiliar series are nearly even. If most series are far
+        shorter or longer than those learned from, that is an error.
+        """
         check_is_fitted(self)
         unknown = Embedded.of(self.model_, like_fitted(x, self.columns_))
-        return self.head_.probabilities(self.model_, unknown)
+        self.head_.check_lengths(unknown.lengths)
+        return self.head_.assess(self.model_, unknown)
+
+    def predict_proba(self, x: Any) -> Array:
+        """(series, classes), calibrated on leave-one-out scores."""
+        return self.assess(x)[0]
 
     def predict(self, x: Any) -> Array:
         """(series,) labels, of the type that `fit` was given."""
@@ -68,26 +89,72 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         labels: Array = self.classes_[best]
         return labels
 
+    def explain(self, x: Any) -> Array:
+        """(series, time): what each step did for the predicted label, in log-odds.
+
+        It costs as much as labelling each series 33 times.
+        """
+        check_is_fitted(self)
+        series = encoder_input(self.model_, like_fitted(x, self.columns_))
+        self.head_.check_lengths(Dataset(series).lengths)
+        return explain(self.head_, self.model_, series)
+
+    def score(self, x: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy on `x`. `y` is as for `fit`."""
+        data = read(x)
+        data, y = (data.labelled(), data.labelled().labels) if y is None else (data, data.paired(y))
+        return float(super().score(data, y, sample_weight))
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, without pickle. The model is not in it, but some training series are."""
         check_is_fitted(self)
-        storage.save(Path(path), self.head_, self.classes_, self.columns_)
+        head, boxed = self.head_, self.classes_.dtype == object
+        header = {"format": FORMAT, "columns": self.columns_}
+        try:
+            write_archive(
+                path,
+                header | {"classes": self.classes_.tolist() if boxed else None},
+                classes=np.empty(0) if boxed else self.classes_,
+                series=head.landmarks.series,
+                vectors=head.landmarks.vectors,
+                mean=head.scaling.mean,
+                spread=head.scaling.spread,
+                widths=head.widths,
+                shares=head.shares,
+                weights=head.weights,
+            )
+        except TypeError as error:
+            raise ValueError("these labels cannot be saved: use text or numbers") from error
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Encoder) -> Self:
         """Read what `save` wrote. `model` must be the encoder that it was fitted with."""
-        classifier = cls(model)
-        classifier.head_, classifier.classes_, classifier.columns_ = storage.load(Path(path), model)
-        classifier.model_ = model
-        return classifier
+        loaded = cls(model)
+        with read_archive(path, "classifier", FORMAT) as (header, stored):
+            widths, boxed, columns = stored["widths"], header["classes"], header["columns"]
+            even = np.full(len(widths), 1 / len(widths))
+            loaded.head_ = KernelHead(
+                Embedded(stored["series"], stored["vectors"]),
+                Scaling(stored["mean"], stored["spread"]),
+                widths,
+                even if header["format"] == 1 else stored["shares"],
+                stored["weights"],
+            )
+            loaded.classes_ = stored["classes"] if boxed is None else np.array(boxed, dtype=object)
+        fits = len(widths) == 1 + hasattr(model, "distance")
+        check_encoder(path, model, stored["series"], stored["vectors"], fits=fits)
+        loaded.model_, loaded.columns_ = model, None if columns is None else tuple(columns)
+        return loaded
 
 
-def _encode_labels(y: Any, series: int) -> tuple[Array, Array]:
-    if y is None:
+def encode_labels(data: Dataset, y: Any = None) -> tuple[Array, Array]:
+    """Each series' class number, and the classes, by `y` or else by the data's own labels."""
+    if y is None and data.labels is None:
         raise ValueError("the data has no labels: name its label column, or pass y")
-    labels = np.asarray(y)
+    labels, series = np.asarray(data.labels if y is None else data.paired(y)), len(data)
     if labels.shape != (series,):
         raise ValueError(f"expected one label for each of {series} series, got {labels.shape}")
+    refuse_regression(labels, declared=y is None and data.regression)
     codes, classes = pd.factorize(labels, sort=True)
     if (codes < 0).any():
         raise ValueError(f"series {np.argmin(codes)} has no label: label it or leave it out")

@@ -1,11 +1,13 @@
 """The classifier's kernels: similarities of series to landmarks, through a frozen encoder."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 
+from prosar_eval.data import Dataset
 from prosar_eval.tasks.arrays import (
     Array,
     Scaling,
@@ -22,6 +24,10 @@ MAX_LANDMARKS = 1024
 _WIDTHS = (4.0, 0.5)  # in medians, for vectors and for the encoder's own distance
 # The weight of the second kernel beside the first.
 _RATIOS, _USUAL_RATIO = (0.03, 0.1, 0.3, 1.0), 0.1
+# Squared distances to the nearest landmark, in units of those between landmarks, at which a
+# series begins to be unfamiliar and at which its probabilities are all but even.
+_DOUBTFUL, _UNFAMILIAR = 1.3, 2.5
+_LENGTH_FACTOR = 1.5
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,10 @@ class Embedded:
     def of(cls, encoder: Encoder, data: Any) -> Self:
         series = encoder_input(encoder, data)
         return cls(series, embed_series(encoder, series))
+
+    @cached_property
+    def lengths(self) -> Array:
+        return Dataset(self.series).lengths
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -63,6 +73,8 @@ class KernelHead:
     weights : (landmarks, classes)
     """
 
+    MOST_DOUBT = 0.99  # below 1, so that the likeliest class stays so
+
     landmarks: Embedded
     scaling: Scaling
     widths: Array
@@ -78,7 +90,7 @@ class KernelHead:
         helpers = helpful(len(known), len(unlabelled))
         rows = known + unlabelled[helpers] if len(helpers) else known
         places = np.r_[chosen, len(known) : len(rows)]
-        landmarks = rows[places]
+        landmarks = rows if len(places) == len(rows) else rows[places]
         scaling = vector_scaling(encoder, rows.vectors)
         distances = _distances(encoder, rows, landmarks, scaling)
         widths = np.array([_median(kind[places]) for kind in distances]) * _WIDTHS[: len(distances)]
@@ -93,14 +105,55 @@ class KernelHead:
         )
         return cls(landmarks, scaling, widths, shares, weights)
 
-    def probabilities(self, encoder: Encoder, unknown: Embedded) -> Array:
-        """(series, classes)."""
-        scores = []
+    def scores(self, encoder: Encoder, unknown: Embedded) -> tuple[Array, Array]:
+        """The log-odds (series, classes), and the squared distance to the nearest landmark."""
+        scores, nearest = [], []
         for part in chunks(len(unknown), len(self.landmarks) // 4):
             distances = _distances(encoder, unknown[part], self.landmarks, self.scaling)
             scores.append(_kernel(distances, self.widths, self.shares) @ self.weights)
-        probabilities: Array = softmax(np.concatenate(scores), axis=1)
-        return probabilities
+            nearest.append(distances[0].min(axis=1))
+        return np.concatenate(scores), np.concatenate(nearest)
+
+    def nearest(self, unknown: Embedded) -> Array:
+        """The squared distances between vectors, (series, landmarks)."""
+        return _distances(None, unknown, self.landmarks, self.scaling)[0]
+
+    def assess(self, encoder: Encoder, unknown: Embedded) -> tuple[Array, Array]:
+        """The probabilities (series, classes), and (series,) whether each is unfamiliar."""
+        scores, nearest = self.scores(encoder, unknown)
+        doubt = np.interp(nearest, self.doubt_range, [0, 1])
+        doubt[self._odd(unknown.lengths)] = 1
+        even = self.MOST_DOUBT * doubt[:, None]
+        return (1 - even) * softmax(scores, axis=1) + even / scores.shape[1], doubt > 0.5
+
+    @cached_property
+    def doubt_range(self) -> Array:
+        """The squared distances from the nearest landmark between which doubt grows from 0 to 1."""
+        apart = self.nearest(self.landmarks)
+        nearest = np.where(apart > 1e-6 * self.widths[0], apart, self.widths[0]).min(axis=1)
+        limits: Array = np.quantile(nearest, 0.95) * np.array([_DOUBTFUL, _UNFAMILIAR])
+        return limits
+
+    @cached_property
+    def length_range(self) -> tuple[float, float]:
+        """The lengths that can be judged. Where the known ones vary, they may vary further."""
+        shortest, longest = self.landmarks.lengths.min(), self.landmarks.lengths.max()
+        factor = _LENGTH_FACTOR * np.sqrt(longest / max(shortest, 1))
+        return shortest / factor, longest * factor
+
+    def check_lengths(self, lengths: Array) -> None:
+        """Refuse series of which most cannot be judged."""
+        if (odd := self._odd(lengths)).mean() > 0.5:
+            usual, given = int(np.median(self.landmarks.lengths)), int(np.median(lengths[odd]))
+            advice = f"cut a recording with --window {usual} or `windows`, or " * (given > usual)
+            raise ValueError(
+                f"the classifier learned from series of length {usual:,} and these have "
+                f"{given:,} steps: {advice}resample them to that length"
+            )
+
+    def _odd(self, lengths: Array) -> Array:
+        odd: Array = (lengths < self.length_range[0]) | (lengths > self.length_range[1])
+        return odd
 
 
 def helpful(labelled: int, unlabelled: int) -> Array:
@@ -108,7 +161,7 @@ def helpful(labelled: int, unlabelled: int) -> Array:
     return subsample(unlabelled, max(0, MAX_LANDMARKS - labelled))
 
 
-def _distances(encoder: Encoder, x: Embedded, landmarks: Embedded, scaling: Scaling) -> list[Array]:
+def _distances(encoder: Any, x: Embedded, landmarks: Embedded, scaling: Scaling) -> list[Array]:
     """Squared distances, (series, landmarks): between vectors, and the encoder's own if any."""
     a, b = (scaling.apply(part.vectors).astype(np.float64) for part in (x, landmarks))
     kinds = [squared_distances(a, b)]

@@ -1,0 +1,82 @@
+"""`prosar cluster`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from prosar_cli.commands.options import LatestRun, Output, Stride, Task, Window
+from prosar_cli.commands.viz import Channels, Choice, Drawn, Picture, draw
+
+Clusters = Annotated[
+    int | None, Option(min=1, metavar="K", help="How many; by default the best separated number.")
+]
+_ROWS_SHOWN = 20
+
+
+def cluster(
+    *,
+    out: Output,
+    clusters: Clusters = None,
+    window: Window = None,
+    stride: Stride = None,
+    task: Task,
+) -> None:
+    """Group the series, or a recording's windows, and name an exemplar of each group.
+
+    \b
+    Example:
+      prosar cluster cycles.csv --out clusters.csv
+      prosar cluster runs/plant plant.csv --window 24 --clusters 4 --out days.csv
+    """
+    import numpy as np
+
+    from prosar_cli.commands.instances import Instances
+    from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.frames import write_table
+    from prosar_cli.output.terminal import Table
+    from prosar_eval import Clusterer
+
+    workspace = Workspace(task, holdout="none")
+    workspace.check_output(out)
+    data = workspace.read()
+    options = {"clusters": clusters, "window": window, "stride": stride}
+    fit = Clusterer(workspace.model, **options).fit
+    found = workspace.fitted("clusterer", lambda: fit(data), Clusterer.load, data, options)
+    windowed = found.window_ is not None
+    names = Instances(data, found.series_, found.start_, found.window_ or 0, windowed).names()
+    exemplar = np.isin(np.arange(len(names)), found.exemplars_)
+    write_table(out, names.assign(cluster=found.labels_, exemplar=exemplar))
+
+    sizes = np.bincount(found.labels_)
+    rows = [
+        [str(number), *map(str, names.iloc[i]), f"{sizes[number]:,}"]
+        for number, i in enumerate(found.exemplars_[:_ROWS_SHOWN])
+    ]
+    unit = f"windows of {found.window_:,} steps" if windowed else "series"
+    notes = [
+        f"{len(names):,} {unit} form {len(sizes)} clusters, with a silhouette of "
+        f"{found.silhouette_:.2f} (1 is far apart, and 0 no gap between them).",
+        "Each row names its cluster's exemplar: label these first.",
+    ]
+    header = ["cluster", *names.columns, "size"]
+    table = Table("Clusters", header, rows, notes, labels=len(header) - 1)
+    workspace.conclude("clusters", table, **options)
+
+
+def viz(
+    run: LatestRun = None,
+    *,
+    out: Picture = None,
+    file: Drawn = None,
+    clusters: Clusters = None,
+    window: Window = None,
+    channels: Channels = None,
+) -> None:
+    """Each cluster's exemplar among its members, and where in a recording they lie.
+
+    \b
+    Example:
+      prosar viz clusters runs/cycles --clusters 3
+    """
+    chosen = Choice(channels=channels).given()
+    draw("clusters", run, out, file, clusters=clusters, window=window, **chosen)

@@ -1,0 +1,56 @@
+"""A fitted task as one NumPy archive that holds no code."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from prosar_eval.files import atomic
+from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.encoders import Encoder, embed_series
+
+WITNESSES = 4
+_TOLERANCE = 0.02  # Wide enough for another device or bfloat16, far below another model's change.
+
+
+def write_archive(path: str | PathLike[str], header: dict[str, Any], **arrays: Any) -> None:
+    """Write the file whole or not at all. `header` is JSON, and holds the `format`."""
+    text = json.dumps(header)
+    with atomic(path) as draft, draft.open("wb") as file:
+        np.savez(file, header=text, **arrays)
+
+
+@contextmanager
+def read_archive(
+    path: str | PathLike[str], task: str, newest: int
+) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
+    """Give the header and the arrays. What the block finds missing in them counts as damage."""
+    try:
+        with Path(path).open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+            header, arrays = json.loads(str(file["header"])), dict(file)
+        if known := header["format"] in range(1, newest + 1):
+            yield header, arrays
+    except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+        raise ValueError(f"{path} is damaged or is not a {task}: fit it again") from error
+    if not known:
+        raise ValueError(
+            f"{path} has {task} format {header['format']}: upgrade prosar-eval to read it"
+        )
+
+
+def check_encoder(
+    path: str | PathLike[str], encoder: Encoder, series: Array, vectors: Array, *, fits: bool = True
+) -> None:
+    """Refuse an encoder that does not turn the stored `series` into the stored `vectors`."""
+    try:
+        change = embed_series(encoder, series[:WITNESSES]) - vectors[:WITNESSES]
+        fits &= bool(np.linalg.norm(change) <= _TOLERANCE * np.linalg.norm(vectors[:WITNESSES]))
+    except ValueError:
+        fits = False
+    if not fits:
+        raise ValueError(f"{path} was fitted with another model: use that one, or fit it again")

@@ -1,0 +1,44 @@
+"""A series as a short sequence of directions, which DTW compares."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from prosar_dtw import resample, series_lengths
+from prosar_models.encoders import Encoder
+
+_STEPS = 40
+_AXES = 32
+
+
+class Outlines(nn.Module):
+    """The encoder's tokens, standardised, along the main axes of some reference series' tokens.
+
+    Comparing steps by direction along those axes alone makes DTW several times cheaper.
+    """
+
+    mean: Tensor
+    axes: Tensor
+
+    def __init__(self, encoder: Encoder, window: int) -> None:
+        super().__init__()
+        self.encoder, self.steps = encoder, min(_STEPS, math.ceil(window / encoder.stride))
+
+    def tokens(self, x: Tensor) -> Tensor:
+        """Map (series, time, inputs) to (series, steps, features)."""
+        lengths, encoder = series_lengths(x), self.encoder
+        return resample(encoder.trunk(x, lengths), self.steps, encoder.token_counts(lengths))
+
+    def fit(self, tokens: Tensor) -> None:
+        rows = tokens.flatten(0, 1).double()
+        spread, mean = torch.std_mean(rows, dim=0, correction=0)
+        scaled = (rows - mean) / (spread + 1e-4)
+        axes = torch.linalg.eigh(scaled.T @ scaled).eigenvectors[:, -_AXES:]
+        self.register_buffer("mean", mean.float())
+        self.register_buffer("axes", (axes / (spread[:, None] + 1e-4)).float())
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Map (series, time, inputs) to unit vectors (series, steps, axes)."""
+        return F.normalize((self.tokens(x) - self.mean) @ self.axes, dim=2)

@@ -1,0 +1,93 @@
+"""Contrast between a series and the view of one of its nearest neighbours."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from prosar_models.features.scaling import main_axes
+from prosar_models.losses.base import Loss
+from prosar_models.losses.batch import Batch
+
+_OUTPUTS = 32
+_NEIGHBOURS, _SERIES_A_NEIGHBOUR = 20, 16
+_PAIRS = 256
+_TEMPERATURE = 0.5
+_WHITENING = 0.5
+_SPEED = 3.0  # under Adam, scaling a layer's output scales its learning rate
+_HALF_SHARE_SERIES, _FULL_SHARE = 400, 0.7
+
+
+class NeighbourHead(nn.Module):
+    """Two layers over the main axes of the fixed features. Until it is trained, it gives zeros.
+
+    `share` is its output's squared size beside the rest of the vector. It grows with the number of
+    series, as a few series' neighbours are often of another kind.
+    """
+
+    mean: Tensor
+    axes: Tensor
+    share: Tensor
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("axes", torch.zeros(features, width))
+        self.register_buffer("share", torch.zeros(()))
+        self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, _OUTPUTS, bias=False)
+        nn.init.normal_(self.output.weight, std=1e-5)
+
+    @torch.no_grad()
+    def fit_axes(self, features: Tensor, scale: Tensor) -> None:
+        """Find the main axes of `features` (series, features) times `scale`, on the CPU."""
+        mean = features.mean(dim=0)
+        axes, places = main_axes((features - mean) * scale, self.axes.shape[1])
+        gain = places.norm(dim=0) ** -_WHITENING
+        gain /= (places * gain).square().mean().sqrt()
+        self.axes[:, : len(gain)] = axes * scale[:, None] * gain
+        self.mean.copy_(mean)
+
+    def reduce(self, features: Tensor) -> Tensor:
+        return (features - self.mean) @ self.axes
+
+    def forward(self, reduced: Tensor) -> Tensor:
+        """Map what `reduce` gave to vectors whose length nears 1 as the head learns."""
+        h = _SPEED * self.output(F.gelu(_SPEED * self.hidden(reduced)))
+        directions: Tensor = h * (h.square().sum(dim=1, keepdim=True) + 1).rsqrt()
+        return directions
+
+
+class NeighbourLoss(Loss):
+    """Trains a `NeighbourHead`: a series is like the view of a neighbour, and unlike other views.
+
+    Its own view is too easy a match to teach anything. The head reads only features that training
+    leaves alone, so the loss draws its pairs from a pool that `remember` is given once.
+    """
+
+    name = "neighbour"
+
+    def __init__(self, weight: float, *, features: int, width: int) -> None:
+        super().__init__(weight)
+        self.head = NeighbourHead(features, width)
+
+    def remember(self, series: Tensor, views: Tensor, scaled: Tensor) -> None:
+        """Take the reduced features of a pool and of its views, (copies, series, width).
+
+        Neighbours are sought among the same series' `scaled` features, (series, features).
+        """
+        count = max(1, min(_NEIGHBOURS, len(series) // _SERIES_A_NEIGHBOUR))
+        apart = torch.cdist(scaled, scaled).fill_diagonal_(torch.inf)
+        self.neighbours = apart.topk(count, largest=False).indices.to(series.device)
+        self.series, self.views = series, views
+        self.head.share.fill_(_FULL_SHARE * len(series) / (len(series) + _HALF_SHARE_SERIES))
+
+    def forward(self, batch: Batch) -> Tensor:
+        if not torch.is_grad_enabled():  # the pool says nothing about a validation batch
+            return batch.z.new_zeros(())
+        device = self.series.device
+        rows = torch.randperm(len(self.series), device=device)[:_PAIRS]
+        rank = torch.randint_like(rows, self.neighbours.shape[1])
+        views = self.views[torch.randint_like(rows, len(self.views)), self.neighbours[rows, rank]]
+        ours, theirs = self.head(torch.cat([self.series[rows], views])).chunk(2)
+        return F.cross_entropy(
+            ours @ theirs.T / _TEMPERATURE, torch.arange(len(rows), device=device)
+        )

@@ -1,0 +1,117 @@
+"""Going on from a pretrained model: with labels, or on other data."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from prosar_models.features.label_head import OUTPUTS, LabelHead
+from prosar_models.io.inference import Runner
+from prosar_models.io.inputs import Array
+from prosar_models.losses.neighbours import NeighbourLoss
+from prosar_models.model import Model, OwnParts
+from prosar_models.training.sampling import CPU, global_stream
+from prosar_models.training.state import Record, State, Tensors
+
+_MOST_SERIES, _SCALING_SERIES = 20_000, 512
+_STEPS, _SERIES_A_STEP = (50, 800), 14
+_BATCH, _BATCH_VALUES = 128, 1 << 19
+_HEAD_RATE, _ENCODER_SHARE = 1e-3, 0.1
+_WEIGHT_DECAY, _SMOOTHING, _TEMPERATURE = 0.05, 0.1, 0.15
+_MOST_FRACTIONS = 20
+_INHERITED = ("method.encoder.", "method.project_", "method.losses.")
+
+
+def class_numbers(x: Any, y: Any, series: int) -> Array:
+    """Number the classes of `y`, or else of a dataset's own labels; -1 where there is none."""
+    y = getattr(x, "labels", None) if y is None else x.paired(y) if hasattr(x, "paired") else y
+    labels = np.asarray(y.cpu() if isinstance(y, torch.Tensor) else y)
+    if labels.shape != (series,):
+        raise ValueError(f"fine-tuning needs one label for each of {series} series: pass them as y")
+    names = labels.astype(str)
+    known = ~np.isin(names, ["", "nan", "None", "<NA>"])
+    classes, codes = np.unique(names[known], return_inverse=True)
+    fractions = labels.dtype.kind == "f" and (labels[known] % 1).any()
+    if fractions and len(classes) > min(_MOST_FRACTIONS, max(4, series / 3)):
+        raise ValueError("the labels are quantities, so this is regression: fit one to `transform`")
+    if len(classes) < 2:
+        raise ValueError(f"the labels name {len(classes)} class(es), and fine-tuning needs two")
+    numbers = np.full(series, -1)
+    numbers[known] = codes
+    return numbers
+
+
+@torch.enable_grad()
+def fine_tuned(
+    state: State, own: OwnParts, device: torch.device, array: Array, codes: Array, steps: int | None
+) -> State:
+    """Train the encoder and a new `LabelHead` on the series of `array` whose `codes` are known."""
+    record = state.record
+    rows = np.random.default_rng(record.seed).permutation(np.flatnonzero(codes >= 0))[:_MOST_SERIES]
+    steps = int(np.clip(len(rows) // _SERIES_A_STEP, *_STEPS)) if steps is None else steps
+    if steps < 1:
+        raise ValueError(f"fine-tuning needs at least one step, got {steps}")
+    model = Model.stored(record, state.tensors["final"], own).to(device)
+    model.label_head = None
+    runner, array = Runner(model, state.scaling, device), array[rows]
+    labels = torch.from_numpy(codes[rows]).to(device)
+    fixed = runner.fixed(array).to(device) if model.convolutions else None
+    size = max(2, min(_BATCH, _BATCH_VALUES // array[0].size))
+
+    with global_stream(CPU, record.seed), global_stream(device, record.seed):
+        head = LabelHead(model.features)
+        head.standardise_by(runner.vectors(array[:_SCALING_SERIES]))
+        classes = nn.Parameter(torch.randn(codes.max() + 1, OUTPUTS).to(device))
+        encoder = model.encoder.train().requires_grad_()
+        groups = [[classes, *head.to(device).parameters()], list(encoder.parameters())]
+        rates = [_HEAD_RATE, _ENCODER_SHARE * record.resolved.learning_rate]
+        optimiser = torch.optim.AdamW([{"params": g} for g in groups], weight_decay=_WEIGHT_DECAY)
+        for step in range(steps):
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * min(10 * (step + 1), steps - step) / steps
+            batch = torch.randperm(len(array))[:size]
+            x = state.scaling.apply(array[batch.numpy()], device)
+            directions = F.normalize(head(model(x, None if fixed is None else fixed[batch])))
+            logits = directions @ F.normalize(classes).T / _TEMPERATURE
+            optimiser.zero_grad()
+            F.cross_entropy(logits, labels[batch], label_smoothing=_SMOOTHING).backward()
+            optimiser.step()
+
+    model.label_head = head
+    final = {name: value.detach().cpu() for name, value in model.state_dict().items()}
+    # The snapshots from before any labels get a head that gives zeros.
+    blank = {
+        name: value * (".output." not in name)
+        for name, value in final.items()
+        if "label_head" in name
+    }
+    tensors = {name: state.tensors[name] | blank for name in ("initial", "early", "live")}
+    record = replace(record, resolved=replace(record.resolved, fine_tuned=True))
+    return State(record, state.scaling, state.tensors | tensors | {"final": final})
+
+
+def inheriting(record: Record, source: Record) -> Record:
+    """Give a new run the sizes of the encoder that it starts from."""
+    new, old = record.resolved, source.resolved
+    for name in ("kind", "channels", "covariates", "encoder"):
+        if (ours := getattr(new, name)) != (theirs := getattr(old, name)):
+            raise ValueError(f"cannot start from that model: {name} was {theirs} and is now {ours}")
+    if record.names != source.names and sorted(record.names or ()) == sorted(source.names or ()):
+        raise ValueError(f"give the channels in the model's order: {', '.join(source.names or ())}")
+    return replace(record, resolved=replace(new, stride=old.stride))
+
+
+def inherited_weights(fresh: Tensors, source: Tensors) -> Tensors:
+    """Take from `source` what its steps taught. All that follows from the data stays `fresh`."""
+    taken = {
+        name: source[name]
+        for name, value in fresh.items()
+        if name.startswith(_INHERITED) and f".{NeighbourLoss.name}." not in name
+        if name in source and source[name].shape == value.shape
+    }
+    if not any(name.startswith(_INHERITED[0]) for name in taken):
+        raise ValueError("cannot start from that model: give the encoder settings that it had")
+    return fresh | taken

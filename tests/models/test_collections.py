@@ -1,0 +1,102 @@
+"""What training, fine-tuning and transfer do for a collection's vectors."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import silhouette_score
+
+from prosar_eval import Classifier
+from prosar_models import ProSAR
+
+SMALL = {"patterns.features": 256, "patterns.matches": 96, "encoder.width": 8}
+
+
+def shapes(count, seed=0, noise=0.2, steps=60):
+    """A bump, a step or a burst at a random place."""
+    rng, codes = np.random.default_rng(seed), np.arange(count) % 3
+    t = np.linspace(0, 1, steps) - rng.uniform(0.3, 0.7, (count, 1))
+    bump = np.exp(-((t / 0.08) ** 2))
+    x = np.choose(codes[:, None], [2 * bump, np.tanh(40 * t), 2 * bump * np.sin(60 * t)])
+    return (x + noise * rng.normal(size=x.shape))[..., None], codes
+
+
+def fitted(x, steps=None, settings=None, **options):
+    return ProSAR(steps, device="cpu", settings=SMALL | (settings or {})).fit(x, **options)
+
+
+@pytest.fixture(scope="module")
+def pretrained():
+    return fitted(shapes(300, noise=0.5)[0])
+
+
+def test_the_neighbour_head_starts_silent_and_learns_the_kinds(pretrained):
+    x, y = shapes(90, seed=1, noise=0.5)
+    before, after = pretrained.untrained().transform(x), pretrained.transform(x)
+    assert np.abs(before[:, -32:]).max() < 0.01 * after[:, -32:].std()
+    assert silhouette_score(after[:, -32:], y) > silhouette_score(before, y) + 0.15
+
+
+def test_a_resumed_run_rebuilds_the_same_pool(pretrained):
+    x = shapes(300, noise=0.5)[0]
+    resumed = fitted(x, 13).set_params(steps=None).fit(x, resume=True)
+    np.testing.assert_array_equal(resumed.transform(x[:9]), pretrained.transform(x[:9]))
+
+
+def test_a_time_limit_stops_training_and_resuming_ignores_it(pretrained):
+    x = shapes(300, noise=0.5)[0]
+    model = fitted(x, settings={"train.seconds": 1e-9})
+    assert (model.steps_done_, model.finished_) == (10, True)
+    model.set_params(settings=SMALL).fit(x, resume=True)
+    np.testing.assert_array_equal(model.transform(x[:9]), pretrained.transform(x[:9]))
+
+
+@pytest.mark.parametrize("labelled", [9, 60])
+def test_noise_is_unfamiliar_and_new_shapes_are_not(labelled):
+    x, y = shapes(60)
+    classifier = Classifier(ProSAR(2, device="cpu").fit(x)).fit(x[:labelled], y[:labelled])
+    assert classifier.assess(shapes(90, seed=1)[0])[1].mean() < 0.03
+    noise = x.std() * np.random.default_rng(2).normal(size=(40, 60, 1))
+    probabilities, unfamiliar = classifier.assess(noise)
+    assert probabilities.max(axis=1).mean() < (0.4 if labelled == 60 else 0.6)
+    assert labelled < 60 or unfamiliar.mean() > 0.9
+
+
+def test_fine_tuning_gives_a_copy_that_learns_what_the_labels_ask(pretrained, tmp_path):
+    x = shapes(240, seed=3, noise=0.5)[0]
+    y = np.arange(240) // 3 % 2
+    x[y == 1, :8, 0] += 1  # a detail that the kinds of shape drown
+    before = pretrained.transform(x)
+    labels = np.where(np.arange(180) < 170, y[:180].astype(str), "")
+    tuned = pretrained.fine_tune(x[:180], labels)
+    after = tuned.transform(x)
+    np.testing.assert_array_equal(pretrained.transform(x), before)
+    assert not np.allclose(tuned.encode(x[:1]), pretrained.encode(x[:1]))
+    assert silhouette_score(after[180:], y[180:]) > 2 * abs(silhouette_score(before[180:], y[180:]))
+    tuned.save(tmp_path / "tuned")
+    np.testing.assert_array_equal(ProSAR.load(tmp_path / "tuned").transform(x), after)
+    assert not tuned.untrained().transform(x[:2])[:, -32:].any()
+    assert tuned.fine_tune(x, y, steps=1).transform(x[:2]).shape == after[:2].shape
+    with pytest.raises(ValueError, match="cannot resume a fine-tuned"):
+        tuned.fit(x, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [(None, "one label"), ([1] * 9, "needs two"), (np.linspace(0, 1, 9), "regression")],
+)
+def test_fine_tuning_explains_bad_labels(pretrained, y, message):
+    with pytest.raises(ValueError, match=message):
+        pretrained.fine_tune(shapes(9)[0], y)
+
+
+def test_a_new_run_starts_from_the_encoder_of_another(pretrained):
+    x = shapes(12, steps=200)[0]
+    moved, alone = fitted(x, 1, start=pretrained), fitted(x, 1)
+    likeness = [
+        np.corrcoef(*(m.encode(x).ravel() for m in (pretrained, model)))[0, 1]
+        for model in (moved, moved.untrained(), alone)
+    ]
+    assert likeness[0] > 0.99 > max(likeness[1:])
+    with pytest.raises(ValueError, match="channels was 1 and is now 2"):
+        fitted(x.repeat(2, axis=2), 1, start=pretrained)
+    with pytest.raises(ValueError, match="encoder settings"):
+        fitted(x, 1, {"encoder.width": 4}, start=pretrained)
