@@ -1,7 +1,7 @@
 """`prosar export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Option
 
@@ -36,10 +36,10 @@ def export(
     model = opened.model("cpu")
     kept = kept_classifier(opened, model) if classifier else None
 
-    from prosar_models import export_onnx
+    from prosar_models import ProSAR, export_onnx
 
     with atomic(out) as draft:
-        export_onnx(getattr(kept, "model_", model), draft, classifier=kept)
+        export_onnx(cast(ProSAR, kept.model_) if kept else model, draft, classifier=kept)
     channels = "" if opened.columns is None else f"; channels: {', '.join(opened.columns)}"
     calendar = f", then {model.covariates} calendar inputs" if model.covariates else ""
     say(f"Wrote {out}. It takes (series, time, channels) in the data's units{channels}{calendar}")
