@@ -170,3 +170,23 @@ def test_a_run_remembers_the_known_columns_for_its_forecasts(ok, make_plant):
     ok("forecast", "runs/plant", "plant.csv.gz", "--out", "next.csv")
     forecast = pd.read_csv("next.csv")
     assert (len(forecast), "flow" in forecast, "drift" in forecast) == (5, True, False)
+
+
+@pytest.mark.usefixtures("own_runs")
+def test_a_run_starts_from_another_whatever_the_order_of_its_columns(prosar, ok, make_plant):
+    make_plant(700)[["date", "drift", "flow"]].to_csv("site.csv", index=False)
+    options = ["--steps", 1, "--seed", 1]
+    assert "from plant" in ok("pretrain", "site.csv", "--from", "runs/plant", *options)
+    old, new = (Run.open(f"runs/{name}").model() for name in ("plant", "site"))
+    x = make_plant(50)[["flow", "drift"]]
+    assert np.corrcoef(old.encode(x).ravel(), new.encode(x).ravel())[0, 1] > 0.99
+    assert prosar("pretrain", "gestures.csv", "--from", "runs/plant", "--out", "g").refused("was")
+    leaky = ["--from", "runs/plant", "--holdout", "test", "--out", "g"]
+    assert prosar("pretrain", "plant.csv", *leaky).refused("held-out")
+
+
+def test_a_run_stopped_by_the_clock_goes_on_when_given_longer(ok, own_files):
+    ok("pretrain", "gestures.csv", "--steps", 12, "--seconds", 1e-6, "--set", "loss.intra=0.3")
+    assert Run.open().model().steps_done_ < 12
+    ok("pretrain", "gestures.csv", "--resume", "--seconds", 1e6)
+    assert Run.open().model().steps_done_ == 12

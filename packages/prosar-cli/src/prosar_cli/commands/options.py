@@ -109,6 +109,9 @@ class TrainingOptions:
         int | None,
         Option(min=1, metavar="N", help="The most training steps; by default the preset's."),
     ] = None
+    seconds: Annotated[
+        float | None, Option(metavar="N", help="Stop training after about this long.")
+    ] = None
     seed: Annotated[
         int | None, Option(min=0, max=2**31, metavar="N", help="The random seed; 0 by default.")
     ] = None
@@ -119,6 +122,7 @@ class TrainingOptions:
         """The fields of a `TrainingConfig` that these options set."""
         settings = {} if self.config is None else _read_config(self.config)
         settings.update(assignment(text, "--set KEY=VALUE") for text in self.assignments or ())
+        settings |= {} if self.seconds is None else {"train.seconds": self.seconds}
         fields = {
             "preset": self.preset,
             "settings": settings,

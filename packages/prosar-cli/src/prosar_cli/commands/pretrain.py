@@ -23,6 +23,10 @@ def pretrain(
     out: Annotated[
         Path | None, Option(metavar="RUN", help="The run folder; runs/NAME by default.")
     ] = None,
+    start: Annotated[
+        Path | None,
+        Option("--from", metavar="RUN", help="Start from this run's encoder, with its settings."),
+    ] = None,
     training: TrainingOptions,
     univariate: Univariate = False,
     target: Target = None,
@@ -53,7 +57,7 @@ def pretrain(
     """
     from prosar_cli.output.terminal import note, say
     from prosar_cli.runs.configuration import DataSpec, TrainingConfig
-    from prosar_cli.runs.folder import default_folder
+    from prosar_cli.runs.folder import Run, default_folder
     from prosar_cli.runs.prepared import Prepared
     from prosar_cli.runs.writing import earlier_run
 
@@ -73,14 +77,29 @@ def pretrain(
     from prosar_cli.runs.training import difference, new_run, train
     from prosar_models import is_main_process
 
-    inherited = earlier.training if earlier else TrainingConfig()
-    config = replace(inherited, **training.given()).checked()
-    prepared = Prepared(spec, spec.load(), holdout, config.settings)
+    config, source = earlier.training if earlier else TrainingConfig(), spec.load()
+    parent = None if start is None else Run.open(start)
+    if parent is not None:
+        if parent.folder.resolve() == folder.resolve():
+            raise ValueError(f"{folder} cannot start from itself; name a new folder with --out")
+        taken, origin = parent.training, str(parent.folder.absolute())
+        config = config.varied(taken.settings | config.settings, preset=taken.preset, start=origin)
+        ours, theirs = list(source.train.columns or ()), parent.columns or []
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            spec = replace(spec, read_options={**spec.read_options, "columns": ",".join(theirs)})
+            source = spec.load()
+    config = config.varied(**training.given())
+    prepared = Prepared(spec, source, holdout, config.settings)
     run = new_run(prepared, config, folder)
+    same_data = parent is not None and parent.fingerprint == run.fingerprint
+    if parent and same_data and run.holdout not in ("none", parent.holdout):
+        raise ValueError(f"{start} may have seen the held-out data; add --holdout {parent.holdout}")
     if earlier is not None:
-        if reason := difference(earlier, run):
+        clock = {"train.seconds": run.config["train.seconds"]}  # which alone may change
+        if reason := difference(replace(earlier, config=earlier.config | clock), run):
             raise ValueError(f"cannot resume: {folder} {reason}; use --overwrite or another --out")
-        if earlier.finished and earlier.folder == folder and earlier.model_path.exists():
+        done = earlier.finished and earlier.folder == folder and earlier.model_path.exists()
+        if done and earlier.config.get("train.seconds") == clock["train.seconds"]:
             say(f"{folder} is already finished")
             return
     spec.tell(prepared.source.train)

@@ -60,13 +60,11 @@ class Workspace:
             raise ValueError(f"give FILE, or RUN and FILE; got {shlex.join(task.paths)}")
         self._task, self._reading = task, task.reading.given()
         self._named = Run.open(folders[0]) if folders else None
-        given = task.training.given()
-        if self._named and given:
+        if self._named and task.training.given():
             raise ValueError(
                 f"{folders[0]} is trained already; leave out it or --steps and the like"
             )
-        given["settings"] = {**(settings or {}), **given.get("settings", {})}
-        self._training, self._holdout = TrainingConfig(**given), holdout
+        self._needs, self._holdout = TrainingConfig(settings=settings or {}), holdout
         self._data = DataSpec.parse(pretrain_on or self.file, self._reading, known=list(known))
         named = [DataSpec.parse(file, {}) for file in (self.file, *files) if file is not None]
         self._several = len(named) > 1
@@ -90,11 +88,10 @@ class Workspace:
         from prosar_cli.runs.prepared import Prepared
         from prosar_cli.runs.training import obtain
 
-        prepared = Prepared(
-            self._data, self._load(self._data), self._holdout, self._training.settings
-        )
+        training = self._needs.varied(**self._task.training.given())
+        prepared = Prepared(self._data, self._load(self._data), self._holdout, training.settings)
         self._data.tell(prepared.source.train)
-        run = obtain(prepared, self._training.checked(), self._task.training)
+        run = obtain(prepared, training, self._task.training)
         run.make_latest()
         return replace(run, data=self._data)  # the same data may have had another name
 

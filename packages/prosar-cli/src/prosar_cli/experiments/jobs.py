@@ -63,7 +63,7 @@ class Runner:
 
     def __post_init__(self) -> None:
         inherited = TrainingConfig() if self.run is None else self.run.training
-        self.training = replace(inherited, **self.chosen.given()).checked()
+        self.training = inherited.varied(**self.chosen.given())
         self._shard, self._shards = _parse_shard(self.options.shard)
         asked = METHODS if self.options.methods is None else comma_list(self.options.methods)
         if unknown := [method for method in asked if method not in METHODS]:

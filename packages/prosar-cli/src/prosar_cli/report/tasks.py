@@ -103,6 +103,7 @@ def repeating(run: Run, command: str) -> str:
         implied = data.source in BENCHMARKS and run.holdout == "test"
         options |= {
             "known": ",".join(data.known) or None,
+            "from": training.start,
             "holdout": None if implied else run.holdout,
         }
     words = [command, data.source]

@@ -66,12 +66,13 @@ class DataSpec:
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    """The arguments of `ProSAR` that decide its weights."""
+    """The arguments of `ProSAR` that decide its weights, and the run that they `start` from."""
 
     preset: str = "default"
     settings: dict[str, Any] = field(default_factory=dict)
     steps: int | None = None
     seed: int = 0
+    start: str | None = None
 
     def checked(self) -> Self:
         """Refuse bad settings, and spell the rest one way, so that equal ones compare equal."""
@@ -85,14 +86,16 @@ class TrainingConfig:
         steps = {} if self.steps is None else {"train.steps": self.steps}
         return check_settings(self.preset, {**self.settings, **steps}).flat()
 
-    def varied(self, settings: dict[str, Any]) -> Self:
-        return replace(self, settings={**self.settings, **settings}).checked()
+    def varied(self, settings: dict[str, Any] | None = None, **fields: Any) -> Self:
+        """With these settings laid over its own, and these fields in place of its own."""
+        return replace(self, settings=self.settings | (settings or {}), **fields).checked()
 
     def describe(self) -> str:
         """Everything but the seed, such as "paper preset, 50 steps, loss.intra=0.5"."""
         steps = [] if self.steps is None else [f"{self.steps} steps"]
         settings = [f"{key}={value}" for key, value in self.settings.items()]
-        return ", ".join([f"{self.preset} preset", *steps, *settings])
+        start = [f"from {Path(self.start).name}"] if self.start else []
+        return ", ".join([f"{self.preset} preset", *steps, *settings, *start])
 
 
 def registered_name(text: str) -> str | None:

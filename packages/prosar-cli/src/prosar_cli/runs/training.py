@@ -46,7 +46,9 @@ def difference(run: Run, wanted: Run) -> str | None:
         return "was trained on other columns (see --univariate and --target)"
     if (run.data.source in BENCHMARKS) != (wanted.data.source in BENCHMARKS):
         return f"was trained on {run.data.source}, which is split differently"
-    had, asked = ({**r.config, "seed": r.training.seed} for r in (run, wanted))
+    had, asked = (
+        {**r.config, "seed": r.training.seed, "--from": r.training.start} for r in (run, wanted)
+    )
     for key in asked:
         if had.get(key) != asked[key]:
             return f"was trained with {key} = {had.get(key)}, not {asked[key]}"
@@ -66,7 +68,9 @@ def train(
         settings={**training.settings, "data.kind": prepared.kind},
         covariates=inputs.covariates,
     )
-    doing = "Resuming" if resume and run.model_path.exists() else "Pretraining"
+    resuming = resume and run.model_path.exists()
+    doing = "Resuming" if resuming else "Pretraining"
+    parent = Run.open(training.start).model("cpu") if training.start and not resuming else None
     say(
         f"{doing} {run.folder} on {prepared.title}: "
         f"{training.describe()}, seed {training.seed}, device {resolve_device(options.device)}"
@@ -81,6 +85,7 @@ def train(
             callbacks=[show_progress],
             checkpoint=checkpoint,
             resume=resume,
+            start=parent,
         )
     note(model.notes_)
     say(f"Finished {run.folder}: {model.steps_done_:,} steps in {monotonic() - start:.0f} s")
