@@ -100,3 +100,13 @@ def test_a_new_run_starts_from_the_encoder_of_another(pretrained):
         fitted(x.repeat(2, axis=2), 1, start=pretrained)
     with pytest.raises(ValueError, match="encoder settings"):
         fitted(x, 1, {"encoder.width": 4}, start=pretrained)
+
+
+def test_with_a_window_a_recording_is_a_collection_of_its_windows():
+    (x, y), settings = shapes(90), {"data.kind": "collection", "data.window": 60}
+    recording = np.full((2, 3600, 1), np.nan)
+    recording[0], recording[1, :1790] = x[:60].reshape(-1, 1), x[60:].reshape(-1, 1)[:1790]
+    model = fitted(recording, 2, settings)
+    vectors = model.transform(x)
+    assert np.linalg.norm(vectors.mean(axis=0)) < 0.1 * np.linalg.norm(vectors.std(axis=0))
+    assert Classifier(model).fit(x[:9], y[:9]).score(x, y) > 0.9

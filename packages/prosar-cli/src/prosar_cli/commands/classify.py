@@ -62,7 +62,9 @@ def classify(
 
     if stride and not window:
         raise ValueError("--stride sets the steps between windows; give --window too")
-    workspace = Workspace(task, [train, unlabelled], pretrain_on=train if window else None)
+    settings = {"data.kind": "collection", "data.window": window} if window else {}
+    source = train if window else None
+    workspace = Workspace(task, [train, unlabelled], pretrain_on=source, settings=settings)
     workspace.check_output(out)
     data = workspace.read()
     classifier = _classifier(workspace, train, unlabelled, fine_tune=fine_tune, window=window)

@@ -28,6 +28,7 @@ _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
 _USUAL_STEPS, _COLLECTION_STEPS, _SERIES_A_STEP = 300, (30, 1000), 12
 _HEAD_WIDTHS, _SERIES_A_UNIT = (64, 256), 8
 _MOST_MATCHED_CHANNELS = 64
+_WINDOWS = 8
 _PREDICT_WEIGHT = 10.0
 _PREDICTED_VALUES = 1024
 
@@ -57,6 +58,7 @@ class ResolvedConfig:
     matched_steps: int = 0
     head_width: int = 0
     fine_tuned: bool = False
+    of_windows: bool = False
 
 
 def data_kind(x: Any, settings: Mapping[str, Any] | None = None, *, y: Any = None) -> Kind:
@@ -115,8 +117,13 @@ def resolve(
     if predict is None:
         predict = _PREDICT_WEIGHT if stream and encoder == "compact" else 0.0
     convolutions = config.patterns.features and not stream
+    # A collection of long recordings, with a window set, is one of their windows.
+    of_windows = bool(convolutions and config.data.window and time >= _WINDOWS * window)
+    if of_windows:
+        series, time = series * time // window, window
     matches = convolutions and config.patterns.matches and channels <= _MOST_MATCHED_CHANNELS
     head = convolutions and config.loss.neighbour and series >= _FEW_SERIES
+    events = config.prototypes.events and not stream and not of_windows and time >= _EVENT_STEPS
     steps = _USUAL_STEPS
     if config.train.epochs:  # an epoch draws as many rows as the data has
         steps = math.ceil(config.train.epochs * series * time / (window * batch))
@@ -136,11 +143,12 @@ def resolve(
         latent_prototypes=min(config.prototypes.latent or usual.latent_prototypes, instances),
         time_prototypes=config.prototypes.time or count,
         prototype_length=min(config.prototypes.length or length, window),
-        event_span=time if config.prototypes.events and not stream and time >= _EVENT_STEPS else 0,
+        event_span=time if events else 0,
         predict_weight=predict,
         horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
         convolution_positions=reading_positions(time) if convolutions else (),
         quantile_horizon=window // 2 if predict and stream and encoder == "compact" else 0,
         matched_steps=time if matches else 0,
         head_width=int(np.clip(series // _SERIES_A_UNIT, *_HEAD_WIDTHS)) if head else 0,
+        of_windows=of_windows,
     )

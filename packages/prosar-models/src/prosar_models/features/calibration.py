@@ -24,8 +24,19 @@ class Calibration:
     def __init__(self, model: Model, data: Sampler, seed: int) -> None:
         self.model, self.runner, self.seed = model, Runner(model, data.scaling, data.device), seed
         most = _SCALING_SERIES if model.neighbour_loss is None else _POOL_SERIES
-        size = min(most, max(_FEWEST, _VALUES // data.array[0].size)) if model.convolutions else 0
-        self.pool = data.array[np.random.default_rng(seed).permutation(data.usable)[:size]]
+        window, rng = model.resolved.window, np.random.default_rng(seed)
+        length = window if model.resolved.of_windows else data.array.shape[1]
+        size = min(most, max(_FEWEST, _VALUES // (length * data.array.shape[2])))
+        size *= model.convolutions is not None
+        if model.resolved.of_windows:
+            counts = -(-data.lengths // window)
+            number = rng.permutation(counts.sum())[:size]
+            rows = np.searchsorted(counts.cumsum(), number, side="right")
+            start = (counts.cumsum()[rows] - 1 - number) * window
+            start = np.minimum(start, (data.lengths[rows] - window).clip(0))
+            self.pool = data.array[rows[:, None], start[:, None] + np.arange(window)]
+        else:
+            self.pool = data.array[rng.permutation(data.usable)[:size]]
         self.sample = self.pool[:_SCALING_SERIES]
 
     @cached_property

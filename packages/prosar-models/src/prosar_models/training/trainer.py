@@ -102,9 +102,8 @@ class Trainer:
         """Draw a batch and train on it. Nothing here waits for the device."""
         step = self.step + 1
         share = min(1, step / _WARM_UP_STEPS)
-        if (
-            self.resolved.head_width
-        ):  # past the steps that the data asks for, it would be overfitted
+        if self.resolved.head_width:
+            # Past the steps that the data asks for, the head would learn its pool by heart.
             share *= min(1, self.resolved.auto_steps / step)
         self.optimiser.param_groups[0]["lr"] = self.resolved.learning_rate * share
         batch = self._draw(self.data, _BATCHES, step)
