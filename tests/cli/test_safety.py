@@ -155,6 +155,10 @@ def test_the_files_of_the_first_release_still_open(prosar, ok, own_runs, tmp_pat
     assert "encoder.width=8" in ok("tables")
     assert find_sweep(run.folder).best == {"loss.intra": "0.1"}
     ok("report")
+    assert "already finished" in ok("pretrain", "ramps.csv", "--resume")
+    record = Path("runs/ramps/run.json")
+    record.write_text(record.read_text().replace('"finished": true', '"finished": false'))
+    assert "Resuming" in ok("pretrain", "ramps.csv", "--resume", "--holdout", "test")
     ok("eval", "ramps.csv", "--run", "runs/ramps", "--methods", "probe")
     shutil.copy("runs/gestures/model.safetensors", "runs/ramps")
     assert prosar("embed", "runs/ramps", "ramps.csv", "--out", "e.csv").refused("not this run's")

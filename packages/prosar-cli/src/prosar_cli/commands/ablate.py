@@ -1,5 +1,6 @@
 """`prosar ablate`."""
 
+from itertools import takewhile
 from typing import Annotated
 
 from typer import Option
@@ -46,8 +47,8 @@ def ablate(
     from prosar_models import ABLATIONS
 
     names = {name.lower(): name for name in ABLATIONS}
-    # Streams and the paper preset have no patterns, so those variants must be asked for.
-    usual = [key for key in names if not any("patterns." in s for s in ABLATIONS[names[key]])]
+    # Those after the paper's remove what only the default preset's collections have.
+    usual = list(takewhile("no-patterns".__ne__, names))
     chosen = usual if variants is None else comma_list(variants.lower())
     if unknown := [name for name in chosen if name not in names]:
         raise ValueError(f"no variant is named {unknown[0]!r}; choose from {', '.join(ABLATIONS)}")

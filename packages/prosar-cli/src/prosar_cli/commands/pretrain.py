@@ -102,6 +102,7 @@ def pretrain(
         if done and earlier.config.get("train.seconds") == clock["train.seconds"]:
             say(f"{folder} is already finished")
             return
+        run = replace(run, config=earlier.config | clock)
     spec.tell(prepared.source.train)
     note(prepared.caveats)
     train(run, prepared, training, resume=resume, overwrite=overwrite)

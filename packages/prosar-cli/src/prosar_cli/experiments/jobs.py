@@ -250,10 +250,7 @@ class Runner:
 
 
 def _check_named(run: Run, prepared: Prepared, training: TrainingConfig) -> None:
-    wanted = new_run(prepared, training, run.folder)
-    if training == run.training:  # the preset may have changed since, which is no reason to refuse
-        wanted = replace(wanted, config=run.config)
-    if reason := difference(run, wanted):
+    if reason := difference(run, new_run(prepared, training, run.folder)):
         raise ValueError(f"cannot score {run.folder}: it {reason}; leave out --run to pretrain")
 
 

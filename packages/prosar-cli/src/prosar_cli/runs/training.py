@@ -46,6 +46,8 @@ def difference(run: Run, wanted: Run) -> str | None:
         return "was trained on other columns (see --univariate and --target)"
     if (run.data.source in BENCHMARKS) != (wanted.data.source in BENCHMARKS):
         return f"was trained on {run.data.source}, which is split differently"
+    if run.training == wanted.training:  # the preset may have changed since, which is no reason
+        return None
     had, asked = (
         {**r.config, "seed": r.training.seed, "--from": r.training.start} for r in (run, wanted)
     )
@@ -69,6 +71,8 @@ def train(
         covariates=inputs.covariates,
     )
     resuming = resume and run.model_path.exists()
+    if resuming and "data.kind" not in (ProSAR.load(run.model_path, device="cpu").settings or {}):
+        model.set_params(settings=training.settings)  # format 1 left the kind to the model
     doing = "Resuming" if resuming else "Pretraining"
     parent = Run.open(training.start).model("cpu") if training.start and not resuming else None
     say(
