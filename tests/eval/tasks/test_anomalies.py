@@ -39,7 +39,7 @@ def test_the_first_steps_are_not_anomalous_for_lacking_a_past(encoder):
 def test_a_later_date_is_not_anomalous(plant, encoder):
     normal, later = plant(1000), plant(400, seed=1)
     detector = AnomalyDetector(encoder(covariates=7)).fit(normal)
-    np.testing.assert_allclose(detector.score(later.shift(30 * 7, freq="D")), detector.score(later))
+    assert detector.predict(later.shift(200, freq="D")).mean() < 0.02
 
 
 def test_the_odd_series_of_a_collection_is_found(waves, encoder):

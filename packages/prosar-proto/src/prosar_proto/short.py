@@ -11,7 +11,7 @@ from torch.nn import functional
 ROUNDS = 3
 TAPS = 32
 FLOOR = 0.01
-_WINDOWS_A_PROTOTYPE = 16
+_WINDOWS_A_PROTOTYPE, _FEWEST_WINDOWS = 16, 4096
 _CELLS_AT_ONCE = 1 << 19  # distances that stay in the processor's cache
 _TINY = 1e-12
 
@@ -28,7 +28,7 @@ class ShortPrototypes(nn.Module):
     taps : int
         A longer window is averaged down to this many points; `length` is rounded down to fit.
     standardise : bool
-        Whether a window loses its level and spread, so that only its shape counts.
+        Every window loses its level. With this it loses its spread too, and only shape counts.
     floor : float
         Added in quadrature to a window's spread, so that a flat one does not become noise.
 
@@ -59,11 +59,12 @@ class ShortPrototypes(nn.Module):
         self.register_buffer("prototypes", torch.zeros(channels, count, self.taps))
 
     @torch.no_grad()
-    def fit(self, x: Tensor, *, rounds: int = ROUNDS, seed: int = 0) -> Self:
+    def fit(self, x: Tensor, *, rounds: int = ROUNDS, rare: float = 0.0, seed: int = 0) -> Self:
         """Cut prototypes from random windows of `x`, then refine them by `rounds` of k-means.
 
         With ``rounds=0`` they stay as they were cut: the control. A channel uses only its most
-        complete windows, and prototypes repeat if those are too few.
+        complete windows, and prototypes repeat if those are too few. The share `rare` of them
+        is then cut from the windows that the rest serve worst, which k-means would average away.
         """
         count = self.prototypes.shape[1]
         seen = x.isfinite().any(dim=2)
@@ -73,12 +74,22 @@ class ShortPrototypes(nn.Module):
         if not len(places):
             raise ValueError("prototypes need data, and every value is missing")
         order = torch.randperm(len(places), generator=torch.Generator().manual_seed(seed))
-        series, step = places[order[: _WINDOWS_A_PROTOTYPE * count].to(x.device)].T
+        series, step = places[
+            order[: max(_FEWEST_WINDOWS, _WINDOWS_A_PROTOTYPE * count)].to(x.device)
+        ].T
         points, observed = self._prepared(
             *(part.transpose(0, 1)[:, series, step] for part in self._unfolded(x, 1))
         )
         usable = observed >= observed.amax(dim=1, keepdim=True) - 1e-6
-        self.prototypes.copy_(refined_prototypes(points, count, rounds=rounds, usable=usable))
+        spare = min(int(rare * count), points.shape[1])
+        centres = refined_prototypes(points, count - spare, rounds=rounds, usable=usable)
+        if spare:
+            misfit = _least_squares(points, centres, 1)[..., 0].masked_fill(~usable, -1)
+            worst = misfit.topk(spare, dim=1).indices
+            found = points.take_along_dim(worst[..., None], dim=1)
+            rest = torch.where(usable.gather(1, worst)[..., None], found, centres[:, :1])
+            centres = torch.cat([centres, rest], dim=1)
+        self.prototypes.copy_(centres)
         return self
 
     def windows(self, x: Tensor, *, stride: int = 1) -> tuple[Tensor, Tensor]:
@@ -119,10 +130,7 @@ class ShortPrototypes(nn.Module):
         """
         points, observed = self.windows(x, stride=stride)
         rows = points.transpose(0, 1).flatten(1, 2)
-        least = rows.new_empty(*rows.shape[:2], groups)
-        for place, gaps in _gaps(rows, self.prototypes):
-            least[place] = gaps.unflatten(2, (groups, -1)).amin(dim=3)
-        squares = (least + rows.square().sum(dim=2, keepdim=True)).clamp(min=0) / self.taps
+        squares = _least_squares(rows, self.prototypes, groups) / self.taps
         return squares.sqrt().unflatten(1, (len(x), -1)).transpose(0, 1), observed
 
     @property
@@ -149,7 +157,8 @@ class ShortPrototypes(nn.Module):
         observed = counts.mean(dim=-1, keepdim=True)
         level = sums.mean(dim=-1, keepdim=True) / observed.clamp(min=_TINY)
         points = torch.where(counts > 0, sums / counts.clamp(min=_TINY), level)
-        return standardised(points, self.floor) if self.standardise else points, observed[..., 0]
+        points = standardised(points, self.floor) if self.standardise else _centred(points)
+        return points, observed[..., 0]
 
 
 class ShortBank(nn.ModuleList):
@@ -177,6 +186,7 @@ def doubling_lengths(shortest: int, longest: int) -> list[int]:
     return [shortest << power for power in range(max(1, (longest // shortest).bit_length()))]
 
 
+@torch.no_grad()
 def refined_prototypes(
     points: Tensor, count: int, *, rounds: int = ROUNDS, usable: Tensor | None = None
 ) -> Tensor:
@@ -194,7 +204,9 @@ def refined_prototypes(
     owner = torch.empty_like(weights, dtype=torch.long)
     for _ in range(rounds):
         for place, gaps in _gaps(points, centres):
-            owner[place] = gaps.min(dim=2, keepdim=True).indices
+            # On a CPU, NumPy finds the place of a minimum ten times as fast as torch.
+            best = torch.from_numpy(gaps.numpy().argmin(2)) if gaps.is_cpu else gaps.argmin(dim=2)
+            owner[place] = best[..., None]
         sizes = torch.zeros_like(centres[..., :1]).scatter_add_(1, owner, weights)
         sums = torch.zeros_like(centres).scatter_add_(1, owner.expand_as(points), points * weights)
         centres = torch.where(sizes > 0, sums / sizes.clamp(min=1), centres)
@@ -203,8 +215,20 @@ def refined_prototypes(
 
 def standardised(points: Tensor, floor: float = FLOOR) -> Tensor:
     """Give the last axis mean 0 and mean square 1, or less if its spread nears `floor`."""
-    centred = points - points.mean(dim=-1, keepdim=True)
+    centred = _centred(points)
     return centred * (centred.square().mean(dim=-1, keepdim=True) + floor**2 + _TINY).rsqrt()
+
+
+def _centred(points: Tensor) -> Tensor:
+    return points - points.mean(dim=-1, keepdim=True)
+
+
+def _least_squares(points: Tensor, centres: Tensor, groups: int) -> Tensor:
+    """The squared distance to the nearest centre of each group: (channels, points, groups)."""
+    least = points.new_empty(*points.shape[:2], groups)
+    for place, gaps in _gaps(points, centres):
+        least[place] = gaps.unflatten(2, (groups, -1)).amin(dim=3)
+    return (least + points.square().sum(dim=2, keepdim=True)).clamp(min=0)
 
 
 def _gaps(points: Tensor, centres: Tensor) -> Iterator[tuple[tuple[slice, slice], Tensor]]:

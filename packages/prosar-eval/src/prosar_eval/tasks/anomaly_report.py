@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
+import scipy
 
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.encoders import CONTEXT
@@ -24,31 +24,38 @@ class Interval:
     score: float
 
 
-def top_intervals(scores: Array, *, top: int = 5) -> list[Interval]:
+def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -> list[Interval]:
     """The `top` highest peaks of (series, time) scores, highest first.
 
-    An interval spans the steps around its peak that stay above halfway from the median score to
-    the peak. Its flanks, out to where scores return to the median or at most 200 steps, cannot
-    give another interval, so that one event is reported once.
+    An interval spans the run of `alarms` at its peak. Without one, or if most steps have one, it
+    spans the steps that stay above halfway from the median score to the peak. Its falling flanks
+    cannot give another interval, so that one event is reported once.
     """
     if top < 1:
         raise ValueError(f"top must be at least 1, got {top}")
     remaining = np.atleast_2d(np.array(scores, dtype=np.float64))
-    if not np.isfinite(remaining).any():
+    if not (known := np.isfinite(remaining)).any():
         return []
-    usual = np.nanmedian(remaining)
-    remaining[np.isnan(remaining)] = -np.inf
+    usual, common = np.quantile(remaining[known], [0.5, 0.75])
+    remaining[~known] = -np.inf
+    events = np.zeros_like(known)
+    if alarms is not None and alarms[known].mean() < 0.5:
+        wider = scipy.ndimage.maximum_filter1d(alarms, _MARGIN + 1, axis=1)
+        events = scipy.ndimage.minimum_filter1d(wider, _MARGIN + 1, axis=1)
     found: list[Interval] = []
     while len(found) < top:
         series, peak = map(int, np.unravel_index(remaining.argmax(), remaining.shape))
         line, height = remaining[series], float(remaining[series, peak])
         if height <= usual:
             break
-        start, stop = _run(line > (usual + height) / 2, peak)
+        inside = events[series] if events[series, peak] else line > (usual + height) / 2
+        start, stop = _run(inside, peak)
         found.append(Interval(series, start, stop, peak, height))
-        left, right = _run(line > usual, peak)
-        left, right = max(left, start - CONTEXT), min(right, stop + CONTEXT)
-        line[max(0, left - _MARGIN) : right + _MARGIN] = -np.inf
+        for flank in (line[: max(0, start - _MARGIN)][::-1], line[stop + _MARGIN :]):
+            lowest = np.minimum.accumulate(flank[:CONTEXT])
+            falling = (lowest > usual) & (flank[:CONTEXT] <= 2 * (lowest - usual) + common)
+            flank[: np.append(falling, False).argmin()] = -np.inf
+        line[max(0, start - _MARGIN) : stop + _MARGIN] = -np.inf
     return found
 
 
@@ -64,6 +71,8 @@ def anomaly_metrics(scores: Array, labels: Any) -> dict[str, float]:
 
     `labels` has the shape of `scores`, with 0 for normal steps. NaN in either leaves a step out.
     """
+    from sklearn.metrics import average_precision_score, roc_auc_score  # slow to import
+
     try:
         truth = np.atleast_2d(np.asarray(labels, dtype=np.float64))
     except ValueError as error:

@@ -1,0 +1,63 @@
+"""Short prototypes of normal data for the anomaly detector, with NumPy arrays in and out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import torch
+
+from prosar_models.io.inputs import Array
+from prosar_proto.short import ROUNDS, ShortPrototypes, doubling_lengths
+
+_SHORTEST, _LONGEST = 4, 256
+_MOST_A_FOLD = 192
+_A_STEP = 8  # short windows take few shapes
+_OVERLAP, _SPARSE_OVERLAP = 16, 2
+_RARE = 0.25
+_MANY_VALUES = 250_000
+_KINDS = {"centred": False, "standardised": True}
+
+
+def learn(folds: Sequence[Array], *, rounds: int = ROUNDS) -> dict[str, Array]:
+    """Prototypes of each fold (series, time, channels), centred and standardised, at each length.
+
+    Returns
+    -------
+    A dict of (channels, folds, count, taps) arrays, and the windows' "overlap".
+    """
+    parts = [torch.from_numpy(fold) for fold in folds]
+    rows = min(int(np.isfinite(fold).any(axis=2).sum()) for fold in folds)
+    longest = min(_LONGEST, *(_longest_run(fold) * 3 // 4 for fold in folds))
+    large = sum(fold.size for fold in folds) > _MANY_VALUES
+    state = {"overlap": np.array(_SPARSE_OVERLAP if large else _OVERLAP)}
+    for length in doubling_lengths(_SHORTEST, longest):
+        count = max(1, min(_MOST_A_FOLD, _A_STEP * length, rows // 2) // (1 + large))
+        for kind, standardise in _KINDS.items():
+            scale = ShortPrototypes(length, parts[0].shape[2], count=count, standardise=standardise)
+            found = [
+                scale.fit(part, rounds=rounds, rare=_RARE).prototypes.clone() for part in parts
+            ]
+            state[f"{kind} {length}"] = torch.stack(found, dim=1).numpy()
+    return state
+
+
+def match(state: Mapping[str, Array], x: Array) -> Iterator[tuple[int, int, Array]]:
+    """For each bank that `learn` made: its length, a stride, and the distances of `x` to it.
+
+    Distances are (series, windows, channels, folds), to each fold's nearest prototype. Window
+    ``i`` is centred on step ``i * stride``; one that lacks a value gives NaN.
+    """
+    for name in sorted(state.keys() - {"overlap"}):
+        kind, length = name.split()
+        channels, folds, count, _ = state[name].shape
+        scale = ShortPrototypes(int(length), channels, count=count, standardise=_KINDS[kind])
+        scale.prototypes = torch.from_numpy(state[name]).flatten(1, 2)
+        stride = max(1, scale.length // int(state["overlap"]))
+        distances, observed = scale.nearest(torch.from_numpy(x), stride=stride, groups=folds)
+        distances[observed < 1 - 0.5 / scale.length] = torch.nan
+        yield scale.length, stride, distances.transpose(1, 2).numpy()
+
+
+def _longest_run(fold: Array) -> int:
+    """The most steps in a row that have a value."""
+    gaps = np.pad(~np.isfinite(fold).any(axis=2), [(0, 0), (1, 1)], constant_values=True)
+    return int(np.diff(np.flatnonzero(gaps)).max()) - 1
