@@ -27,7 +27,7 @@ from prosar_eval.protocols.preparation import PreparedDataset, Pretraining
 from prosar_eval.protocols.problem import ForecastingProblem, forecasting_problem
 from prosar_eval.protocols.results import Result
 from prosar_eval.protocols.summary import average_ranks, by_seed
-from prosar_eval.tasks.anomalies import AnomalyDetector
+from prosar_eval.tasks.anomalies import AnomalyDetector, Assessment
 from prosar_eval.tasks.anomaly_report import Interval, anomaly_metrics, top_intervals
 from prosar_eval.tasks.classification.classifier import Classifier
 from prosar_eval.tasks.clustering import Clusterer
@@ -47,6 +47,7 @@ __all__ = [
     "UCR",
     "UEA",
     "AnomalyDetector",
+    "Assessment",
     "Benchmark",
     "Classifier",
     "Clusterer",

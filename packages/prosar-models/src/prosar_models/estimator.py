@@ -14,6 +14,7 @@ from torch import nn
 
 from prosar_augment import Stages
 from prosar_dtw import Segmentation, like
+from prosar_models import monitoring
 from prosar_models.config import check_settings, data_kind, resolve
 from prosar_models.config.schema import Kind
 from prosar_models.forecasting.adaptation import QuantileNetwork
@@ -298,6 +299,10 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         with explained_memory_errors():
             state = transfer.fine_tuned(self._state, self._own, device, array, codes, steps)
         return copy.copy(self)._adopt(state, self._own)
+
+    # What `prosar_eval.AnomalyDetector` asks of an encoder. Neither needs a fitted model.
+    learn_prototypes = staticmethod(monitoring.learn)
+    match_prototypes = staticmethod(monitoring.match)
 
     def untrained(self) -> Self:
         """Return a copy with all that `fit` does but its steps: the control for any result."""

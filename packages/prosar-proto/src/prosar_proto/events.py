@@ -51,7 +51,7 @@ class EventFinder(nn.Module):
         whole series have `explained` little of the variance.
         """
         for scale in self.scales:
-            scale.fit(_centred(x))
+            scale.fit(x)
         marked = self(x).float()
         series = marked.sum(dim=0)
         overlap = (series * (series - 1)).sum() / (marked.sum() * (len(x) - 1))
@@ -67,15 +67,16 @@ class EventFinder(nn.Module):
 
     def _evidence(self, x: Tensor) -> Tensor:
         """How far the best match exceeds its usual size, over lengths: (series, cells)."""
-        centred = _centred(x)
+        centred = (x - x.nanmedian(dim=1, keepdim=True).values).nan_to_num().mT
         total = torch.where(x.isnan().all(dim=2), torch.nan, 0.0)
         steps = torch.arange(x.shape[1], device=x.device)
         for scale in self.scales:
             stride = scale.length // 4
-            points, observed = scale.windows(centred, stride=stride)
-            # Shapes and the level are matched apart, or drift would drown every shape.
-            shapes = F.pad(standardised(scale.prototypes, 0), (0, 0, 0, 1), value=1.0)
-            power = (shapes @ points.mT).square()
+            points, observed = scale.windows(x, stride=stride)
+            # Windows have lost their level, which is matched apart: drift would drown every shape.
+            level = F.avg_pool1d(centred, scale.length, stride, scale.length // 2)
+            matches = standardised(scale.prototypes, 0) @ points.mT
+            power = torch.cat([matches, level[:, :, None, : points.shape[2]]], dim=2).square()
             power = power.masked_fill_(observed[:, :, None] == 0, torch.nan)
             usual = power.nanmedian(dim=3, keepdim=True).values
             usual = usual + _QUIET_SHARE * power.nanmean(dim=3, keepdim=True) + 1e-6
@@ -86,10 +87,6 @@ class EventFinder(nn.Module):
         near = F.pad(cells, (_SMOOTHED_CELLS,) * 2, value=torch.nan)
         smooth: Tensor = near.unfold(1, 2 * _SMOOTHED_CELLS + 1, 1).nanmean(dim=2)
         return smooth.where(~cells.isnan(), cells)
-
-
-def _centred(x: Tensor) -> Tensor:
-    return x - x.nanmedian(dim=1, keepdim=True).values
 
 
 def _peak(evidence: Tensor) -> Tensor:
