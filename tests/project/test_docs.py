@@ -35,6 +35,11 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_the_reference_follows_the_docstrings():
+    script = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
+    assert text(script["PAGE"]) == script["render"](), "run python docs/make_reference.py"
+
+
 def test_ci_runs_the_readmes_test_command():
     (command,) = (
         line for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines() if "pytest" in line

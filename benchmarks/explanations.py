@@ -1,0 +1,68 @@
+"""Whether segments find events, and whether explanations find what decides a label.
+
+Run `python -m benchmarks.explanations`, with $PROSAR_DATA holding `pools` and `ucr`.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.planted import BACKGROUNDS, iou, planted
+from prosar_eval import Classifier, load
+from prosar_models import ProSAR
+
+# The spans and the filling were chosen on the training splits of these, which are left out.
+CHOSEN_ON = "ArrowHead CricketX FaceAll GunPoint Lightning7 ToeSegmentation1 WordSynonyms"
+SERIES = 50
+SEGMENTS = {"default": {}, "prototypes of whole series": {"prototypes.events": False}}
+
+
+def segments(x, settings):
+    return ProSAR(steps=20, settings=settings).fit(x).segment(x).mask
+
+
+def moved_at_random(mask, rng):
+    """Spans of the same lengths in other places."""
+    moved = np.zeros_like(mask)
+    for row, marked in zip(moved, mask, strict=True):
+        edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+        sizes = rng.permutation(edges[1::2] - edges[::2])
+        gaps = np.sort(rng.integers(0, len(row) - sizes.sum() + 1, len(sizes)))
+        for stop, size in zip(gaps + sizes.cumsum(), sizes, strict=True):
+            row[stop - size : stop] = True
+    return moved
+
+
+def accuracy_lost(source, rng):
+    """By setting the top fifth of the steps to the series' mean, and a random fifth."""
+    test = source.test.take(rng.permutation(len(source.test))[:SERIES])
+    classifier, x = Classifier(ProSAR()).fit(source.train), test.values
+    top = (-classifier.explain(x)).argsort(axis=1).argsort(axis=1) < x.shape[1] // 5
+
+    def accuracy(mask):
+        erased = np.where(mask[..., None], np.nanmean(x, axis=1, keepdims=True), x)
+        return classifier.score(erased, test.labels)
+
+    whole, random = accuracy(top & False), [accuracy(moved_at_random(top, rng)) for _ in range(3)]
+    return whole - accuracy(top), whole - np.mean(random)
+
+
+def main():
+    data, rng = Path(os.environ["PROSAR_DATA"]), np.random.default_rng(0)
+    bearings = load(data / "pools" / "Bearings").train.values[::4]
+    for name, settings in SEGMENTS.items():
+        sets = {kind: planted(kind, seed=100 + i) for i, kind in enumerate(BACKGROUNDS)}
+        scores = {kind: iou(segments(x, settings), truth) for kind, (x, _, truth) in sets.items()}
+        print(f"{name}: IoU", ", ".join(f"{kind} {score:.2f}" for kind, score in scores.items()))
+        mask = segments(bearings, settings)
+        held = mask[np.arange(len(mask)), np.abs(bearings[..., 0]).argmax(axis=1)].mean()
+        print(f"{name}: Bearings' largest impact held {held:.0%}, by chance {mask.mean():.0%}")
+    names = sorted({path.name for path in (data / "ucr").iterdir()} - set(CHOSEN_ON.split()))[::4]
+    lost = [accuracy_lost(load(data / "ucr" / name), rng) for name in names]
+    for name, (top, random) in zip([*names, "mean"], [*lost, np.mean(lost, axis=0)], strict=True):
+        print(f"{name}: accuracy lost {top:.3f}, by a random fifth {random:.3f}")
+
+
+if __name__ == "__main__":
+    main()
