@@ -271,3 +271,13 @@ def test_an_explanation_finds_the_span_that_sets_the_classes_apart():
     assert (effect[:, 60:70].mean(axis=1) > 5 * np.abs(effect[:, :45]).mean(axis=1)).all()
     assert not effect[0, 90:].any()
     assert np.isfinite(Classifier(encoder).fit(x[:, 64:66], y).explain(x[:2, 64:66])).all()
+
+
+@pytest.mark.parametrize("misleading", [True, False])
+def test_the_labels_mute_features_from_neighbours_of_other_kinds(misleading):
+    x, y = blobs((20, 20, 20), 0)
+    learned = 8 * np.random.default_rng(1).normal(size=(60, 30)) if misleading else np.eye(30)[y]
+    encoder = as_they_are()
+    encoder.neighbour_features_ = slice(60, 90)
+    fitted = Classifier(encoder).fit(np.dstack([x, learned[:, None]]), y)
+    assert fitted.head_.scaling.spread.tolist() == [1] * 60 + [4 if misleading else 1] * 30

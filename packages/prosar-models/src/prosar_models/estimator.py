@@ -79,6 +79,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The step whose weights are in use: the best in validation, or else the last.
     standardised_ : bool
         Whether `transform` gives centred and weighted features, which need no further scaling.
+    neighbour_features_ : slice or None
+        The part of `transform` that was learned from each series' neighbours.
     feature_names_in_ : array of str
         Present if the training data named its channels.
     device_, steps_done_, finished_
@@ -216,6 +218,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.kind_, self.window_, self.device_ = resolved.kind, resolved.window, str(device)
         self.reach_ = model.encoder.reach or resolved.window
         self.standardised_ = model.feature_scaling is not None
+        self.neighbour_features_ = model.neighbour_features
         self.steps_done_, self.finished_ = record.step, record.finished
         self.best_step_, self.notes_ = record.best_step, record.notes
         self.__dict__.pop("feature_names_in_", None)

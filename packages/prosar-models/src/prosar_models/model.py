@@ -128,12 +128,20 @@ class Model(nn.Module):
         return next((loss for loss in losses if isinstance(loss, NeighbourLoss)), None)
 
     @property
+    def neighbour_features(self) -> slice | None:
+        """Where the neighbour head's outputs stand in a series' vector."""
+        if self.feature_scaling is None or self.neighbour_loss is None:
+            return None
+        first = len(self.feature_scaling.mean)
+        return slice(first, first + self.neighbour_loss.head.output.out_features)
+
+    @property
     def features(self) -> int:
         """The size of a series' vector before any fine-tuning."""
-        if self.feature_scaling is None:
-            return self.encoder.pooled_features
-        learned = self.neighbour_loss.head.output.out_features if self.neighbour_loss else 0
-        return len(self.feature_scaling.mean) + learned
+        if self.neighbour_features is not None:
+            return int(self.neighbour_features.stop)
+        scaling = self.feature_scaling
+        return self.encoder.pooled_features if scaling is None else len(scaling.mean)
 
     def served_parameters(self) -> dict[str, nn.Parameter]:
         """Return the trained weights that users' embeddings depend on."""

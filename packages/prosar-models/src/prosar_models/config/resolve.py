@@ -25,7 +25,7 @@ _BATCH_TOKENS = 1280
 _BATCH_RANGE = (32, 128)
 # With hundreds of channels the views cost more than the network, so the batch shrinks.
 _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
-_USUAL_STEPS, _COLLECTION_STEPS, _SERIES_A_STEP = 300, (30, 1000), 12
+_USUAL_STEPS, _COLLECTION_STEPS, _SERIES_A_STEP = 300, (30, 500), 12
 _HEAD_WIDTHS, _SERIES_A_UNIT = (64, 256), 8
 _MOST_MATCHED_CHANNELS = 64
 _WINDOWS = 8

@@ -90,8 +90,7 @@ class Calibration:
         with global_stream(device, self.seed):
             views = self.runner.map(of_view, copies, stride=self.runner.spacing).to(device)
         series = loss.head.reduce(self._fixed.to(device))
-        # The head's inputs are half whitened; distances are those from before.
-        loss.remember(series, views.unflatten(0, (-1, len(series))), series * series.norm(dim=0))
+        loss.remember(series, views.unflatten(0, (-1, len(series))))
 
     @cached_property
     def _crops(self) -> tuple[list[Tensor], Tensor]:

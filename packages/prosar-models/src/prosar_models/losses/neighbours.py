@@ -9,11 +9,12 @@ from prosar_models.losses.base import Loss
 from prosar_models.losses.batch import Batch
 
 _OUTPUTS = 32
-_NEIGHBOURS, _SERIES_A_NEIGHBOUR = 20, 16
+_NEIGHBOURS, _SERIES_A_NEIGHBOUR = 10, 16
 _PAIRS = 256
-_TEMPERATURE = 0.5
+_TEMPERATURE = 0.35
+_NOISE = 0.4
 _WHITENING = 0.5
-_SPEED = 3.0  # under Adam, scaling a layer's output scales its learning rate
+_SPEED = 5.0  # under Adam, scaling a layer's output scales its learning rate
 _HALF_SHARE_SERIES, _FULL_SHARE = 400, 0.7
 
 
@@ -34,7 +35,7 @@ class NeighbourHead(nn.Module):
         self.register_buffer("axes", torch.zeros(features, width))
         self.register_buffer("share", torch.zeros(()))
         self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, _OUTPUTS, bias=False)
-        nn.init.normal_(self.output.weight, std=1e-5)
+        nn.init.normal_(self.output.weight, std=1e-6)
 
     @torch.no_grad()
     def fit_axes(self, features: Tensor, scale: Tensor) -> None:
@@ -69,14 +70,11 @@ class NeighbourLoss(Loss):
         super().__init__(weight)
         self.head = NeighbourHead(features, width)
 
-    def remember(self, series: Tensor, views: Tensor, scaled: Tensor) -> None:
-        """Take the reduced features of a pool and of its views, (copies, series, width).
-
-        Neighbours are sought among the same series' `scaled` features, (series, features).
-        """
+    def remember(self, series: Tensor, views: Tensor) -> None:
+        """Take the reduced features of a pool (series, width) and of its views (copies, ...)."""
         count = max(1, min(_NEIGHBOURS, len(series) // _SERIES_A_NEIGHBOUR))
-        apart = torch.cdist(scaled, scaled).fill_diagonal_(torch.inf)
-        self.neighbours = apart.topk(count, largest=False).indices.to(series.device)
+        unit = F.normalize(series)
+        self.neighbours = (unit @ unit.T).fill_diagonal_(-torch.inf).topk(count).indices
         self.series, self.views = series, views
         self.head.share.fill_(_FULL_SHARE * len(series) / (len(series) + _HALF_SHARE_SERIES))
 
@@ -87,7 +85,8 @@ class NeighbourLoss(Loss):
         rows = torch.randperm(len(self.series), device=device)[:_PAIRS]
         rank = torch.randint_like(rows, self.neighbours.shape[1])
         views = self.views[torch.randint_like(rows, len(self.views)), self.neighbours[rows, rank]]
-        ours, theirs = self.head(torch.cat([self.series[rows], views])).chunk(2)
+        pairs = torch.cat([self.series[rows], views])
+        ours, theirs = self.head(pairs + _NOISE * torch.randn_like(pairs)).chunk(2)
         return F.cross_entropy(
             ours @ theirs.T / _TEMPERATURE, torch.arange(len(rows), device=device)
         )

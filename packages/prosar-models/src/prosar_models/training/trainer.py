@@ -102,9 +102,9 @@ class Trainer:
         """Draw a batch and train on it. Nothing here waits for the device."""
         step = self.step + 1
         share = min(1, step / _WARM_UP_STEPS)
-        if self.resolved.head_width:
+        if self.resolved.head_width and self.resolved.encoder == "compact":
             # Past the steps that the data asks for, the head would learn its pool by heart.
-            share *= min(1, self.resolved.auto_steps / step)
+            share *= min(1, self.resolved.auto_steps / step) ** 2
         self.optimiser.param_groups[0]["lr"] = self.resolved.learning_rate * share
         batch = self._draw(self.data, _BATCHES, step)
         with self._noise(_NOISE, step, self.rank) as generator:

@@ -23,7 +23,8 @@ from prosar_eval.tasks.encoders import Encoder, embed_series, encoder_input, vec
 MAX_LANDMARKS = 1024
 _WIDTHS = (4.0, 0.5)  # in medians, for vectors and for the encoder's own distance
 # The weight of the second kernel beside the first.
-_RATIOS, _USUAL_RATIO = (0.03, 0.1, 0.3, 1.0), 0.1
+_RATIOS, _USUAL_RATIO = (0.003, 0.03, 0.1, 0.3, 1.0), 0.1
+_MUTED = 0.25
 # Squared distances to the nearest landmark, in units of those between landmarks, at which a
 # series begins to be unfamiliar and at which its probabilities are all but even.
 _DOUBTFUL, _UNFAMILIAR = 1.3, 2.5
@@ -92,6 +93,8 @@ class KernelHead:
         places = np.r_[chosen, len(known) : len(rows)]
         landmarks = rows if len(places) == len(rows) else rows[places]
         scaling = vector_scaling(encoder, rows.vectors)
+        if (learned := getattr(encoder, "neighbour_features_", None)) is not None:
+            scaling = _heeding_labels(scaling, learned, known.vectors[chosen], codes[chosen])
         distances = _distances(encoder, rows, landmarks, scaling)
         widths = np.array([_median(kind[places]) for kind in distances]) * _WIDTHS[: len(distances)]
         labelled = [kind[chosen, : len(chosen)] for kind in distances]
@@ -168,6 +171,19 @@ def _distances(encoder: Any, x: Embedded, landmarks: Embedded, scaling: Scaling)
     if hasattr(encoder, "distance"):
         kinds.append(np.square(encoder.distance(x.series, landmarks.series), dtype=np.float64))
     return kinds
+
+
+def _heeding_labels(scaling: Scaling, learned: slice, vectors: Array, codes: Array) -> Scaling:
+    """Mute the features `learned` from neighbours, if the labels say that those differ in kind."""
+    muted = Scaling(scaling.mean, scaling.spread.copy())
+    muted.spread[learned] /= _MUTED
+
+    def loss(candidate: Scaling) -> float:
+        z = candidate.apply(vectors)
+        apart = squared_distances(z, z).astype(np.float64)
+        return left_out_loss(np.exp(apart / -(_WIDTHS[0] * _median(apart))), codes)
+
+    return muted if loss(muted) + surprise(_MUTED**2, 1) < loss(scaling) else scaling
 
 
 def _best_shares(distances: list[Array], widths: Array, codes: Array) -> Array:
