@@ -22,11 +22,18 @@ _TILES_KEPT = 64
 class Encoder(Protocol):
     """Anything that embeds (series, time, channels) arrays, given in the data's own units.
 
-    The tasks also honour these optional attributes: ``feature_names_in_`` (channels are matched
-    by name), ``covariates`` (if not 0, the seven calendar inputs are appended to the channels),
-    ``window_`` (the steps in one training instance), ``reach_`` (the steps that a causal
-    embedding sees), ``distance(x, y)`` (a second kernel for
-    the classifier) and ``standardised_`` (if true, the vectors' scales are kept).
+    The tasks also use any of these that it has.
+
+    Attributes
+    ----------
+    feature_names_in_ : channels are matched by name
+    covariates : if not 0, the seven calendar inputs are appended to the channels
+    window_, reach_ : the steps in one training instance, and those that a causal embedding sees
+    standardised_ : if true, the vectors' scales are kept
+    neighbour_features_ : a slice of the vectors that the classifier may turn down
+    distance : ``distance(x, y)`` is a second kernel for the classifier
+    quantile_network, fitted_on : a network for the forecaster, and which rows it has seen
+    learn_prototypes, match_prototypes : short prototypes for the anomaly detector
     """
 
     def transform(self, x: Any, /) -> Any:
