@@ -141,8 +141,8 @@ def test_the_page_holds_the_data_the_results_and_no_private_path(ok):
 
 
 def test_the_verdict_comes_first_and_the_page_suits_a_phone_at_night(ok, visit, own_files):
-    ok("eval", "plant.csv", "--steps", 1, "--seeds", 2, "--horizon", 6)
     ok("forecast", Path("plant.csv").resolve(), "--steps", 1, "--out", "next.csv")
+    ok("eval", "plant.csv", "--steps", 1, "--seeds", 2, "--horizon", 6)
     ok("report", "--out", "plant.html")
     page = visit("plant.html", viewport={"width": 390, "height": 800}, color_scheme="dark")
 
@@ -183,7 +183,7 @@ def test_a_task_whose_file_has_changed_keeps_its_table_and_loses_its_picture(
     ok("forecast", "runs/plant", "new.csv", "--out", "next.csv")
     make_plant(501).to_csv("new.csv", index=False)
     (task,) = tasks_done(Run.open("runs/plant"))
-    assert (task.name, task.picture, bool(task.tables)) == ("forecast of new.csv", None, True)
+    assert (task.name, task.picture, bool(task.tables)) == ("forecast: new.csv", None, True)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,12 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
 
     `channels` are the names or positions of those to draw in the gallery.
     """
-    model, source, scored = run.model("cpu"), run.source(), _scored(run)
+    model, source, twins = run.model("cpu"), run.source(), _twins(run)
+    scored = next((other for other in (run, *twins) if other.results_path.exists()), run)
+    done = tasks.tasks_done(run) or [
+        task for twin in twins for task in tasks.tasks_done(twin, only=run.data.source)
+    ]
+    example = model.kind_ == "stream" and not any(task.name.startswith("forecast") for task in done)
     results, evaluation = scored.results(), {}
     if scored.evaluation_path.exists():
         with read_json(scored.evaluation_path) as content:
@@ -57,8 +62,9 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
         ),
         caveats=evaluation.get("caveats", []),
         twin=scored is not run,
-        tasks=tasks.tasks_done(run),
-        forecast=tasks.example_forecast(run, source.train) if model.kind_ == "stream" else None,
+        tasks=done,
+        unlabelled=model.kind_ != "stream" and source.train.labels is None,
+        forecast=tasks.example_forecast(run, source.train) if example else None,
         pretrain=tasks.repeating(run, "pretrain"),
         evaluate=evaluate or f"{tasks.repeating(run, 'eval')} --seeds 3",
         gallery=make_gallery(sample, shown),
@@ -72,11 +78,12 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
     )
 
 
-def _scored(run: Run) -> Run:
-    """The run, or else its twin that `eval` pretrained without the test data and then scored."""
-    twins = (
+def _twins(run: Run) -> list[Run]:
+    """Runs that differ from `run` in their holdout alone, as those of `eval` and of tasks do."""
+    return [
         other
         for other in known_runs()
-        if other.results_path.exists() and not difference(other, replace(run, holdout="test"))
-    )
-    return run if run.results_path.exists() else next((t for t in twins if t.code == run.code), run)
+        if other.code == run.code
+        and other.holdout != run.holdout
+        and not difference(other, replace(run, holdout=other.holdout))
+    ]

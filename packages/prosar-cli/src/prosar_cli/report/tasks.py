@@ -17,6 +17,7 @@ from prosar_cli.figures.style import save_figure
 from prosar_cli.output.files import read_json
 from prosar_cli.output.terminal import Table
 from prosar_cli.runs import Run
+from prosar_cli.runs.configuration import TrainingConfig
 from prosar_eval import BENCHMARKS, Dataset
 from prosar_eval.protocols.identity import fingerprint
 
@@ -43,7 +44,8 @@ class Done:
     picture: Picture | None
 
 
-def tasks_done(run: Run) -> list[Done]:
+def tasks_done(run: Run, *, only: str | None = None) -> list[Done]:
+    """The tasks run with `run`, on any file or on this one `only`."""
     done = []
     for path in sorted(run.tasks_folder.glob("*.json"), key=lambda path: path.stat().st_mtime):
         if path == run.evaluation_path:
@@ -52,21 +54,22 @@ def tasks_done(run: Run) -> list[Done]:
             tables = [Table(**table) for table in record["tables"]]
             arguments, file, options = record["arguments"], record["file"], record["options"]
             reading, read = record["reading"], record["fingerprint"]
+        if only not in (None, file):
+            continue
         try:
             data = read_again(run, file, reading)
             same = fingerprint(data) == read
             drawn = picture(figure_of(path.stem, run, data, options)) if same else None
         except (OSError, ValueError):
             drawn = None
-        done.append(Done(f"{arguments[0]} of {Path(file).name}", spelled(arguments), tables, drawn))
+        done.append(Done(f"{arguments[0]}: {Path(file).name}", spelled(arguments), tables, drawn))
     return done
 
 
 def example_forecast(run: Run, data: Dataset) -> Picture | None:
-    """A forecast of the data's last rows, unless the user has made one or it is too short."""
+    """A forecast of the data's last rows, unless it is too short."""
     with suppress(ValueError):
-        if not (run.tasks_folder / "forecast.json").exists():
-            return picture(figure_of("forecast", run, data, {}))
+        return picture(figure_of("forecast", run, data, {}))
     return None
 
 
@@ -95,7 +98,7 @@ def repeating(run: Run, command: str) -> str:
         **data.read_options,
         "univariate": (data.univariate and not data.target) or None,
         "target": data.target,
-        "preset": training.preset,
+        "preset": None if training.preset == TrainingConfig.preset else training.preset,
         "steps": training.steps,
         "seed": training.seed,
     }
