@@ -19,7 +19,9 @@ def test_the_walk_through_runs_on_the_files_that_it_generates(ok):
     exec(blocks("own-data.md", "python")[0], {})
     for line in "".join(blocks("own-data.md", "sh")).splitlines():
         _, *arguments = shlex.split(line)
-        ok(*arguments, *(["--steps", 2] if arguments[0] in ("pretrain", "eval") else []))
+        trains = arguments[0] != "data" and not arguments[1].startswith("runs/")
+        ok(*arguments, *(["--steps", 2] if trains else []))
+    assert "Did pretraining help?" in Path("plant.html").read_text(encoding="utf-8")
     assert pd.read_csv("next.csv").time[0] == "2025-03-31 00:00:00"
     fault = pd.read_csv("faults.csv").iloc[0]
     assert "2025-04-05" < fault.start <= fault.peak < "2025-04-07"
