@@ -3,8 +3,8 @@
     python -m benchmarks.collections [PART ...] [--seeds 3] [--datasets A,B]
 
 Each finished job is kept in --results, so an interrupted run goes on, and the table is of all that
-is there. The control is `untrained()`: all that `fit` does except its steps. The part `pools` needs
-PROSAR_DATA/pools/NAME/NAME_{TRAIN,TEST}.npz, and `speed` needs aeon. Times are of one thread.
+is there. The control is `untrained()`: all that `fit` does except its steps. PROSAR_DATA must hold
+ucr/NAME/ and pools/NAME/, each with both splits. `speed` needs aeon. Times are of one thread.
 """
 
 import argparse
@@ -42,7 +42,8 @@ Scores = dict[str, float]
 
 @cache
 def splits(name: str) -> tuple[Dataset, Dataset]:
-    source = load(Path(os.environ["PROSAR_DATA"], "pools", name) if name in POOLS else name)
+    group = "pools" if name in POOLS else "ucr"
+    source = load(name if name in NINE else Path(os.environ["PROSAR_DATA"], group, name))
     assert source.test is not None
     tested = subsample(len(source.test), TESTED if name in POOLS else len(source.test))
     return source.train, source.test.take(tested)

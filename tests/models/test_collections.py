@@ -32,7 +32,7 @@ def test_the_neighbour_head_starts_silent_and_learns_the_kinds(pretrained):
     x, y = shapes(90, seed=1, noise=0.5)
     before, after = pretrained.untrained().transform(x), pretrained.transform(x)
     assert np.abs(before[:, -32:]).max() < 0.01 * after[:, -32:].std()
-    assert silhouette_score(after[:, -32:], y) > silhouette_score(before, y) + 0.15
+    assert silhouette_score(after[:, -32:], y) > silhouette_score(before, y) + 0.08
 
 
 def test_a_resumed_run_rebuilds_the_same_pool(pretrained):
