@@ -29,7 +29,7 @@ def test_the_exported_classifier_needs_only_onnxruntime(prosar, ok):
         np.random.default_rng(0).normal(size=x[:6].shape) * np.linspace(0.05, 2, 6)[:, None, None]
         + x[:6]
     )
-    x[6, 8:] = np.nan
+    x[6, 8:], x[7, 4:7] = np.nan, np.nan
     np.save("new.npy", x)
     ok("classify", "runs/gestures", "new.npy", "--fine-tune", "--out", "labels.csv")
     ok(*export)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.ndimage import correlate1d
@@ -6,6 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from prosar_models import ProSAR
 from prosar_models.features.convolutions import RandomConvolutions, reading_positions
+from prosar_models.features.gaps import bridged
 from prosar_models.features.matches import PrototypeMatches
 from prosar_models.features.scaling import FeatureScaling
 
@@ -145,3 +147,23 @@ def test_scaling_favours_the_features_that_a_crop_leaves_alone():
     encoders, stable, unstable = scaling.scale.view(3, 10).mean(dim=1).tolist()
     assert stable > encoders > unstable
     assert stable > 2 * unstable
+
+
+def test_gaps_are_bridged_as_pandas_interpolates_them():
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    x[np.random.default_rng(1).random(x.shape) < 0.5], x[:, 2], x[[0, -1], 0] = (
+        np.nan,
+        np.nan,
+        np.nan,
+    )
+    expected = pd.DataFrame(x).interpolate(limit_area="inside")
+    np.testing.assert_allclose(bridged(torch.tensor(x)[None])[0], expected)
+
+
+def test_dropouts_hardly_move_the_vector_of_a_smooth_series():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(20, 200, 1)).cumsum(axis=1)
+    model, holed = ProSAR(1, device="cpu").fit(x), x.copy()
+    holed[:, 5:-5][rng.random((20, 190, 1)) < 0.05] = np.nan
+    z = model.transform(x)
+    assert np.linalg.norm(model.transform(holed) - z) < 0.3 * np.linalg.norm(z)

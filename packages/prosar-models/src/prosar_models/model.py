@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from prosar_models.config import Config, ResolvedConfig
 from prosar_models.encoders import ENCODERS, CompactEncoder, Encoder, as_encoder
 from prosar_models.features.convolutions import RandomConvolutions
+from prosar_models.features.gaps import bridged
 from prosar_models.features.label_head import LabelHead
 from prosar_models.features.matches import PrototypeMatches
 from prosar_models.features.scaling import FeatureScaling
@@ -147,6 +148,10 @@ class Model(nn.Module):
         """Return the trained weights that users' embeddings depend on."""
         served = ("method.encoder.", f"method.losses.{NeighbourLoss.name}.head.")
         return {name: value for name, value in self.named_parameters() if name.startswith(served)}
+
+    def whole(self, x: Tensor) -> Tensor:
+        """Prepare scaled series for `forward`, and for all else that describes them as wholes."""
+        return bridged(x) if self.resolved.bridges_gaps else x
 
     def fixed_features(self, x: Tensor) -> Tensor:
         """Return the features of a collection's series that training leaves alone."""

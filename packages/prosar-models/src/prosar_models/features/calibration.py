@@ -49,7 +49,7 @@ class Calibration:
         if (convolutions := self.model.convolutions) is None:
             return
         few = self.sample[: max(_FEWEST, _LEVEL_POSITIONS // convolutions.positions[0])]
-        batches = list(self.runner.pieces(few))
+        batches = list(map(self.model.whole, self.runner.pieces(few)))
         convolutions.whiten(batches)
         convolutions.place_levels(batches)
         if self.model.matches is not None:
@@ -88,7 +88,7 @@ class Calibration:
 
         copies = np.tile(self.pool, (max(1, _FEWEST_VIEWS // len(self.pool)), 1, 1))
         with global_stream(device, self.seed):
-            views = self.runner.map(of_view, copies, stride=self.runner.spacing).to(device)
+            views = self.runner.map_wholes(of_view, copies, stride=self.runner.spacing).to(device)
         series = loss.head.reduce(self._fixed.to(device))
         loss.remember(series, views.unflatten(0, (-1, len(series))))
 
@@ -96,7 +96,8 @@ class Calibration:
     def _crops(self) -> tuple[list[Tensor], Tensor]:
         """Batches of random crops of the sample's first series, and their fixed features."""
         generator, crops = seeded(CPU, self.seed), []
-        for x in self.runner.pieces(self.sample[np.arange(_CROPS) % len(self.sample)]):
+        series = self.sample[np.arange(_CROPS) % len(self.sample)]
+        for x in map(self.model.whole, self.runner.pieces(series)):
             size, place = torch.rand(2, len(x), 1, generator=generator).to(x.device)
             whole, steps = series_lengths(x)[:, None], torch.arange(x.shape[1], device=x.device)
             kept = (whole * (1 - (1 - _SHORTEST_CROP) * size)).ceil()

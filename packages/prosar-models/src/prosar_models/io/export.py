@@ -27,7 +27,7 @@ class _Labeller(nn.Module):
     def __init__(self, runner: Runner, head: Any) -> None:
         super().__init__()
         outlines, theirs = runner.outlines(head.landmarks.series)
-        self.outlines, self.theirs = copy.deepcopy(outlines).cpu(), theirs.permute(1, 2, 0).flip(0)
+        self.outlines, self.theirs = copy.deepcopy(outlines).cpu(), theirs.permute(1, 2, 0).clone()
         self.head, scaling = head, head.scaling
         arrays = scaling.mean, scaling.spread, scaling.apply(head.landmarks.vectors), head.weights
         self.mean, self.spread, self.landmarks, self.weights = (
@@ -50,24 +50,20 @@ class _Labeller(nn.Module):
 
     def _dtw(self, ours: Tensor) -> Tensor:
         """Squared DTW distances (series, landmarks), an anti-diagonal of cells at a time."""
-        ours, steps = ours.transpose(0, 1), len(self.theirs)
-        costs = 2 - 2 * ours[:1] @ self.theirs[-1:]
+        ours, theirs, steps = ours.transpose(0, 1), self.theirs, len(self.theirs)
 
-        def rows(cells: Tensor, first: int) -> Tensor:
-            """Place `cells` among all rows, after one that no path reaches."""
-            return F.pad(
-                cells, (0, 0, 0, 0, first + 1, steps - first - cells.shape[0]), value=_UNREACHED
-            )
+        def advance(diagonal: Tensor, before: Tensor, last: Tensor) -> tuple[Tensor, ...]:
+            columns = diagonal - torch.arange(steps)
+            inside = columns.clamp(0, steps - 1)
+            costs = 2 - 2 * ours @ theirs[inside] + _UNREACHED * (columns != inside)[:, None, None]
+            cells = costs + last[:-1].minimum(last[1:]).minimum(before[:-1])
+            return diagonal + 1, last.clone(), F.pad(cells, (0, 0, 0, 0, 1, 0), value=_UNREACHED)
 
-        last = rows(costs, 0)
-        before = last + _UNREACHED
-        for diagonal in range(1, 2 * steps - 1):
-            first, stop = max(0, diagonal - steps + 1), min(steps, diagonal + 1)
-            column = steps - 1 - diagonal  # `theirs` runs backwards
-            costs = 2 - 2 * ours[first:stop] @ self.theirs[column + first : column + stop]
-            best = last[first:stop].minimum(last[first + 1 : stop + 1]).minimum(before[first:stop])
-            before, last = last, rows(costs + best, first)
-        return last[-1]
+        # Row 0 lies outside the table, and only the start of all paths is in it.
+        outside = ours.new_full((steps + 1, ours.shape[1], theirs.shape[2]), _UNREACHED)
+        start = torch.tensor(0), outside * (torch.arange(steps + 1) > 0)[:, None, None], outside
+        ends: Tensor = torch.while_loop(lambda d, *_: d < 2 * steps - 1, advance, start)[2]
+        return ends[-1]
 
 
 class _Embedder(nn.Module):
@@ -77,7 +73,7 @@ class _Embedder(nn.Module):
         self.labeller = labeller
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        scaled = self.scaling(x)
+        scaled = self.model.whole(self.scaling(x))
         vectors = self.model(scaled)
         return vectors, *(() if self.labeller is None else self.labeller(scaled, vectors))
 

@@ -52,19 +52,26 @@ class Runner:
         """The fixed features read a long series at no more positions than a short one."""
         return max(1, self.model.resolved.matched_steps // _READ_STEPS)
 
+    def map_wholes(
+        self, function: Callable[[Tensor], Tensor], array: Array, *, stride: int
+    ) -> Tensor:
+        return self.map(lambda x: function(self.model.whole(x)), array, stride=stride)
+
     def vectors(self, array: Array) -> Tensor:
         """Return the vector of each series that users get."""
         if self.model.convolutions is None:
             return self.pooled(array)
-        return self.map(self.model, array, stride=min(self.spacing, self.model.encoder.stride))
+        return self.map_wholes(
+            self.model, array, stride=min(self.spacing, self.model.encoder.stride)
+        )
 
     def fixed(self, array: Array) -> Tensor:
         """Return the features that training leaves alone."""
-        return self.map(self.model.fixed_features, array, stride=self.spacing)
+        return self.map_wholes(self.model.fixed_features, array, stride=self.spacing)
 
     def pooled(self, array: Array) -> Tensor:
         """Return the encoder's pooled features."""
-        return self.map(self.model.encoder.embed, array, stride=self.model.encoder.stride)
+        return self.map_wholes(self.model.encoder.embed, array, stride=self.model.encoder.stride)
 
     def distance(self, x: Array, reference: Array) -> Tensor:
         """Return DTW distances between sequences of embeddings, as seen from `reference`."""
@@ -78,11 +85,11 @@ class Runner:
         encoder = self.model.encoder
         outlines = Outlines(encoder, self.model.resolved.window)
         sample = reference[:: math.ceil(len(reference) / _AXES_SAMPLE)]
-        outlines.fit(self.map(outlines.tokens, sample, stride=encoder.stride))
+        outlines.fit(self.map_wholes(outlines.tokens, sample, stride=encoder.stride))
         return outlines, self._outlined(outlines.to(self.device), reference)
 
     def _outlined(self, outlines: Outlines, array: Array) -> Tensor:
-        return self.map(outlines, array, stride=self.model.encoder.stride)
+        return self.map_wholes(outlines, array, stride=self.model.encoder.stride)
 
     def every_step(self, array: Array, *, causal: bool) -> Tensor:
         """Return one vector a step."""

@@ -73,7 +73,7 @@ def fine_tuned(
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * min(10 * (step + 1), steps - step) / steps
             batch = torch.randperm(len(array))[:size]
-            x = state.scaling.apply(array[batch.numpy()], device)
+            x = model.whole(state.scaling.apply(array[batch.numpy()], device))
             directions = F.normalize(head(model(x, None if fixed is None else fixed[batch])))
             logits = directions @ F.normalize(classes).T / _TEMPERATURE
             optimiser.zero_grad()
