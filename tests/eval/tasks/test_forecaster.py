@@ -17,7 +17,16 @@ from prosar_eval.tasks.forecasting.stacking import average, error_products
 
 def panel_of(values, horizon, periods=(1,)):
     lines = np.pad(values, ((0, 0), (0, horizon)), constant_values=np.nan).astype(np.float32)
-    return Panel(lines, lines[:0], lines[:0], None, np.array([values.shape[1]]), horizon, periods)
+    return Panel(
+        lines,
+        lines[:0],
+        lines[:0],
+        None,
+        np.array([values.shape[1]]),
+        horizon,
+        periods,
+        0 * lines[:, :1],
+    )
 
 
 def held(forecaster, data, origins):
@@ -259,3 +268,11 @@ def test_a_saved_forecaster_gives_tomorrows_forecast(plant, encoder, tmp_path):
 def test_impossible_requests_are_explained(plant, encoder, options, message):
     with pytest.raises(ValueError, match=message):
         Forecaster(encoder(), **options).fit(plant(200))
+
+
+def test_a_file_shorter_than_the_look_back_is_forecast(plant, encoder):
+    table = plant(1206)[["heat"]]
+    forecaster = Forecaster(encoder(), horizon=6).fit(table[:1100])
+    for rows, error in [(30, 0.3), (2, 1.5)]:
+        found = forecaster.predict(table[1200 - rows : 1200]).values[0]
+        np.testing.assert_allclose(found, table[1200:], atol=error)

@@ -20,6 +20,21 @@ from prosar_eval.tasks.forecasting.ridge import MAX_SAMPLES, Samples, fit_ridges
 from prosar_eval.tasks.forecasting.scoring import Predictor, mean_errors, score
 
 PENALTIES = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
+_MAX_FORECASTS, _MIN_ORIGINS = 300_000, 2000
+
+
+def _origin_limit(channels: int) -> int:
+    return max(_MIN_ORIGINS, _MAX_FORECASTS // channels)
+
+
+def sampling_caveats(problem: ForecastingProblem) -> list[str]:
+    """Say so if there are so many origins that a sample of them is scored."""
+    origins = np.diff(problem.ends, axis=0).sum(axis=1).max()
+    limit = _origin_limit(problem.data.values.shape[2])
+    sampled = (
+        f"{problem.name}: to save time, all methods are scored from the same {limit:,} origins"
+    )
+    return [f"{sampled}, drawn at random from about {origins:,}"] if origins > limit else []
 
 
 class _Trial:
@@ -53,7 +68,7 @@ class _Trial:
         validation = Validation(early, self.validation_end)
         for members in later:
             members.adapt(network, start=early.fitted.network)
-        weights, validated = validation.weights(), validation.validated
+        weights, validated = validation.mean_weights(), validation.validated
         return partial(self.members[-1].forecast, weights=weights, validated=validated)
 
     def probe(self, encoder: Encoder) -> Predictor:
@@ -84,6 +99,7 @@ class _Trial:
 
     def results(self, predictors: Mapping[str, Predictor], seed: int | None) -> list[Result]:
         origins = self.panel.origins(self.start, self.stop, min(self.horizons))
+        origins = origins[subsample(len(origins), _origin_limit(self.panel.channels))]
         sums = score(predictors, self.panel, origins, self.horizons)
         naive = self.panel.naive_errors(self.start)
         return [
@@ -114,7 +130,7 @@ def evaluate_forecasting(
     Parameters
     ----------
     encoder : frozen, and fitted on `problem.train` only
-    methods : "probe" is ridge on the causal embedding and "prosar" is the product's forecaster.
+    methods : "probe" is ridge on the causal embedding and "prosar" is `Forecaster`'s mean.
         "untrained-probe" and "untrained" are the same two under the controls' names.
     seed : recorded in the results; nothing here depends on it
     split : with "validation", the validation rows are scored and no test row is used. They

@@ -11,18 +11,19 @@ from torch import Tensor
 
 from prosar_models.encoders import CompactEncoder, Encoder
 from prosar_models.forecasting.network import HorizonNetwork, WindowNetwork, pinball
+from prosar_models.training.devices import uses_bfloat16
 from prosar_models.training.sampling import CPU, global_stream
 from prosar_models.training.state import Record
 
 Arrays = Mapping[str, NDArray[Any]]
 
 _BATCH = 256
-_EPOCHS = 30
-_FEWEST_STEPS = 50
+_STEPS_A_HORIZON, _SHORTEST_HORIZON, _FEWEST_STEPS = 0.4, 8, 100
 _STEPS_A_PRETRAINING_STEP = 1.5
 _MOST_STEPS = 3000
 _WARM_UP = 0.1
-_WEIGHT_DECAY = 0.05
+_RATE_SHARE = 0.7
+_WEIGHT_DECAY = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class QuantileNetwork:
     Attributes
     ----------
     pretrained : the encoder's window network, if it has one
-    steps, learning_rate, seed, device : those of the model, which adaptation follows
+    steps, learning_rate, seed, device, bfloat16 : those of the model, which adaptation follows
     """
 
     pretrained: WindowNetwork | None
@@ -40,15 +41,16 @@ class QuantileNetwork:
     learning_rate: float
     seed: int
     device: torch.device
+    bfloat16: bool = False
 
     @classmethod
     def of(cls, encoder: Encoder, record: Record, device: torch.device) -> Self:
         # Another encoder's learning rate says nothing about this network's.
         own = record.resolved.learning_rate if isinstance(encoder, CompactEncoder) else None
         rate = own or CompactEncoder.defaults.learning_rate
-        return cls(
-            getattr(encoder, "window_network", None), record.steps, rate, record.seed, device
-        )
+        bfloat16 = uses_bfloat16(record.config.train.precision, device)
+        pretrained = getattr(encoder, "window_network", None)
+        return cls(pretrained, record.steps, rate, record.seed, device, bfloat16)
 
     def adapt(
         self,
@@ -72,22 +74,26 @@ class QuantileNetwork:
         network = self._network(draw(1, rng), start)
         if start is None and pretrained and self.pretrained is not None:
             network.window.inherit(self.pretrained)
-        enough = max(_FEWEST_STEPS, _EPOCHS * windows // _BATCH)
+        # Windows within one horizon of each other share their future, so they count as one.
+        separate = windows / max(network.window.horizon, _SHORTEST_HORIZON)
+        enough = max(_FEWEST_STEPS, round(_STEPS_A_HORIZON * separate))
         steps = min(round(_STEPS_A_PRETRAINING_STEP * self.steps), enough, _MOST_STEPS)
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
         with torch.enable_grad():
             for step in range(steps):
                 rate = min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
-                optimiser.param_groups[0]["lr"] = self.learning_rate * rate
+                optimiser.param_groups[0]["lr"] = _RATE_SHARE * self.learning_rate * rate
                 batch = self._tensors(draw(_BATCH, rng))
                 optimiser.zero_grad()
-                pinball(network(batch), batch["truth"], batch["weight"]).backward()
+                with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+                    quantiles = network(batch)
+                pinball(quantiles, batch["truth"], batch["weight"]).backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
                 optimiser.step()
         return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
 
     def predictor(self, weights: Arrays, example: Arrays) -> Callable[[Arrays], NDArray[Any]]:
-        """Return a function from batches like `example` to the 10%, 50% and 90% quantiles:
+        """Return a function from batches like `example` to the 5%, 50% and 95% quantiles:
         (n, 3, leads)."""
         network = self._network(example, weights).requires_grad_(False)
         return lambda batch: network(self._tensors(batch)).cpu().numpy()

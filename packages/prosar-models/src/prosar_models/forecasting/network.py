@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-LEVELS = (0.1, 0.5, 0.9)
+LEVELS = (0.05, 0.5, 0.95)
 WIDTH = 192
 _BLOCKS = 2
 _DECODER_WIDTH = 32
@@ -93,7 +93,7 @@ class HorizonNetwork(nn.Module):
         _, candidates, leads = batch["candidates"].shape
         context, ahead = batch["context"].shape[1], batch["ahead"].shape[2]
         self.window = WindowNetwork(batch["window"].shape[1], leads)
-        self.context = _zeros(context, WIDTH)
+        self.context = _zeros(context + 1, WIDTH)
         self.gates = _zeros(WIDTH, (candidates + 3) * _GATE_BANDS)
         self.correction = _zeros(WIDTH, leads)
         places = torch.arange(1.0, leads + 1).sqrt() - 1
@@ -114,13 +114,17 @@ class HorizonNetwork(nn.Module):
             what is known of each lead, with no features if nothing is.
         """
         scaled, last, spread = normalise(batch["window"])
-        hidden, unit = self.window.hidden(scaled, self.context(batch["context"])), batch["unit"]
-        gates = self.gates(hidden).unflatten(1, (-1, _GATE_BANDS)) @ self.bands
-        shares, timely = gates[:, :-2].softmax(dim=1), F.softplus(gates[:, -2:])
-        own = spread * self.window.median(hidden)
-        changes = torch.cat([own[:, None], batch["candidates"] - last[:, None]], dim=1)
-        change = (shares * changes).sum(dim=1) + unit * self.correction(hidden)
-        widths = F.softplus(self.window.widths(hidden)).unflatten(1, (2, -1))
+        unit = batch["unit"]
+        context = torch.cat([batch["context"], (spread / unit).log1p()], dim=1)
+        hidden = self.window.hidden(scaled, self.context(context))
+        gates = self.gates(hidden).float().unflatten(1, (_GATE_BANDS, -1))
+        shares, timely = gates[..., :-2].softmax(dim=2), F.softplus(gates[..., -2:]).mT
+        own, correction = self.window.median(hidden), self.correction(hidden)
+        widths = F.softplus(self.window.widths(hidden).float()).unflatten(1, (2, -1))
+        with torch.autocast(hidden.device.type, enabled=False):
+            mixed = (shares[..., 1:] @ (batch["candidates"] - last[:, None]) * self.bands).sum(1)
+            change = mixed + (shares[..., 0] @ self.bands) * spread * own + unit * correction
+            timely = timely @ self.bands
         widths = widths * unit[:, None] + timely * batch["spread"][:, None]
         if self.decoder is not None:
             told = self.decoder(hidden, batch["ahead"], change / unit)

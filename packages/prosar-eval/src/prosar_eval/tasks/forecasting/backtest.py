@@ -39,14 +39,14 @@ class Validation:
         self.proposals = members.propose(origins)
         self.truth = panel.future(origins, panel.horizon)
 
-    def weights(self) -> Array:
-        return self.members.weigh(self.proposals, self.truth, int(self.held.sum()))
+    def mean_weights(self) -> Array:
+        return self.members.weigh(self.proposals, self.truth, int(self.held.sum()), median=False)
 
     def tune(self, levels: Array, cells: Array | bool = True) -> tuple[Array, Calibration, Array]:
         """Stacking weights and a calibration from the marked `cells`, and with them the forecast
         and then its quantiles from every origin."""
         truth, rows = np.where(cells, self.truth, np.nan), 1 + int(self.held.sum() * np.mean(cells))
-        weights = self.members.weigh(self.proposals, truth, rows)
+        weights = self.members.weigh(self.proposals, truth, rows, median=True)
         forecast = self.members.combine(self.proposals, weights, validated=self.validated)
         uncertainty = Uncertainty.of(self.members, self.proposals, forecast)
         calibration = Calibration.fit(uncertainty, truth - forecast, levels, rows)

@@ -37,7 +37,7 @@ class SeasonalNaive:
         """(origins, channels, steps)."""
         rows, period = self._panel.rows(origins), self._period
         season = self._panel.cut(self._values, origins, 1 - period, min(period, steps))
-        young = np.flatnonzero(origins.time < period - 1)
+        young = np.flatnonzero(origins.time < min(period, self._panel.periods[0]) - 1)
         season[young] = self._panel.filled[:, rows[young], None].swapaxes(0, 1)
         return np.tile(season, -(-steps // period))[..., :steps]
 

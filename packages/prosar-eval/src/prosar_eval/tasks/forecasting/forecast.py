@@ -16,7 +16,7 @@ class Forecast:
     Attributes
     ----------
     values, lower, upper : (series, horizon, targets), the median and the interval's ends
-    naive : likewise, seasonal naive's forecast
+    mean, naive : likewise, the forecast of least squared error, and seasonal naive's
     times : the future time stamps of each series, or step numbers
     columns, ids : the names of the targets and of the series
     quantiles : dict from each level that was asked for to (series, horizon, targets)
@@ -25,6 +25,7 @@ class Forecast:
     values: Array
     lower: Array
     upper: Array
+    mean: Array
     naive: Array
     times: tuple[pd.Index, ...]
     columns: tuple[str, ...]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +28,7 @@ from prosar_eval.tasks.forecasting.history import (
     usual_start,
 )
 from prosar_eval.tasks.forecasting.inputs import Correction
-from prosar_eval.tasks.forecasting.layout import Layout, Scales, known_codes
+from prosar_eval.tasks.forecasting.layout import Layout, Scales, before_shock, known_codes
 from prosar_eval.tasks.forecasting.linear import CycleModel, LinearModel
 from prosar_eval.tasks.forecasting.members import TRUST, Members, Parameters
 from prosar_eval.tasks.forecasting.network import quantile_network
@@ -57,6 +56,7 @@ class Fit:
     codes: tuple[Array, ...]
     parameters: Parameters
     weights: Array
+    mean_weights: Array
     validated: int
     calibration: Calibration
 
@@ -156,12 +156,12 @@ class Forecaster(Task):
         self.scores_ = Backtest.of(validation, then, bounds, (columns.targets, ids))
         self.backtest_rows_ = int(validation.held.sum())
 
-        earlier, members = members.fitted.network, Members(panel, stop)
+        earlier, members = members.fitted.network, Members(panel, before_shock(panel))
         members.adapt(network, start=earlier if unseen else None)
         self.fit_ = Fit(
             int(self.horizon), bounds, quantiles, columns, dataset.ids, dataset.frequency,
             int(dataset.lengths.sum()), clock, scales, codes, members.fitted,
-            weights, validation.validated, calibration,
+            weights, validation.mean_weights(), validation.validated, calibration,
         )  # fmt: skip
         # Without the known inputs' future the fit is still good for other data.
         problem = missing_inputs(layout, columns, dataset.ids)
@@ -242,12 +242,12 @@ class Forecaster(Task):
             "fitted": (self.fit_, self.scores_, self.backtest_rows_),
             "next": self._next if isinstance(self._next, str) else self._next.packed(),
         }
-        storage.save(Path(path), state)
+        storage.save(path, state)
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Encoder) -> Self:
         """Read what `save` wrote. `model` runs the network, and a later `fit` starts from it."""
-        state = storage.load(Path(path), _STORED)
+        state = storage.load(path, _STORED)
         self = cls(**state["options"] | {"model": model})
         self.model_, (self.fit_, self.scores_, self.backtest_rows_) = model, state["fitted"]
         if self.fit_.parameters.network and quantile_network(model) is None:
@@ -265,14 +265,17 @@ class Forecaster(Task):
         proposals = members.propose(origins)
         naive = SeasonalNaive(panel, panel.periods[0])(origins, panel.horizon)
         median = members.combine(proposals, fit.weights, validated=fit.validated)
+        mean = members.combine(proposals, fit.mean_weights, validated=fit.validated)
         quantiles = fit.calibration(Uncertainty.of(members, proposals, median), median)
         wanted = np.searchsorted(fit.calibration.levels, [*fit.bounds, *fit.quantiles])
-        parts = scales.undo(np.vstack([[naive, median], quantiles[wanted]]), series)
+        parts = scales.undo(np.vstack([[mean, naive, median], quantiles[wanted]]), series)
         parts[:, np.isnan(panel.series_means(panel.values, panel.lengths)).T] = np.nan
         parts = np.take_along_axis(parts, layout.leads[None, :, None] - 1, 3).swapaxes(2, 3)
-        naive, median, lower, upper, *rest = parts
+        mean, naive, median, lower, upper, *rest = parts
         asked = dict(zip(fit.quantiles, rest, strict=True))
-        return Forecast(median, lower, upper, naive, layout.times, fit.columns.targets, ids, asked)
+        return Forecast(
+            median, lower, upper, mean, naive, layout.times, fit.columns.targets, ids, asked
+        )
 
 
 def before_backtest(dataset: Dataset) -> Dataset:

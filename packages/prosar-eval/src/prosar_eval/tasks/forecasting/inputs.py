@@ -7,15 +7,17 @@ import numpy as np
 
 from prosar_eval.tasks.arrays import Array, chunks, subsample
 from prosar_eval.tasks.forecasting.linear import LinearForecasts
-from prosar_eval.tasks.forecasting.panel import Origins, Panel
-from prosar_eval.tasks.forecasting.seasons import calendars, harmonic_terms, short_cycle
+from prosar_eval.tasks.forecasting.panel import Panel
+from prosar_eval.tasks.forecasting.seasons import calendars, harmonic_terms, main_cycles
 
 _PRIOR_ROWS = 30
 _SPANS, _FEW_SPANS = (1, 2, 4, 8, 12, 18, 24, 48, 168), (1, 2, 4, 8, 24, 168)
 _FEW_COLUMNS, _MAX_COLUMNS = 4, 24
 _CORRECTED_LEADS = 168
-_MAX_FORECASTS, _MAX_ORIGINS = 200_000, 30_000
-_PENALTY = 0.02
+_PLAN_VALUES, _FEW_ROWS = 192, 7
+_MAX_FORECASTS, _MAX_ORIGINS = 150_000, 20_000
+_PENALTY = 0.01
+_HEADROOM = 1.3  # Stacking weights sum to one yet should be able to apply a whole correction.
 
 
 def fit_effects(panel: Panel, stop: Array) -> Array:
@@ -56,61 +58,87 @@ def effects(panel: Panel, slopes: Array) -> Array:
     return total
 
 
-class Moves:
-    """How each column has lately moved. Of very many, a sample counts."""
+class Features:
+    """What a model of one channel cannot see. Of very many columns, a sample counts.
+
+    `moves` (rows, features) is how each column has lately moved.
+    """
 
     def __init__(self, panel: Panel, residuals: Array) -> None:
-        lines = np.vstack([residuals, panel.carry_forward(panel.others)])
+        others = panel.carry_forward(panel.others)
+        lines = np.vstack([residuals, others])
         lines = lines[subsample(len(lines), _MAX_COLUMNS)]
         spans = _SPANS if len(lines) <= _FEW_COLUMNS else _FEW_SPANS
-        means = [
-            panel.trailing_sum(lines, span) / (panel.time + 1).clip(max=span) for span in spans
-        ]
+        means = np.array(
+            [panel.trailing_sum(lines, span) / (panel.time + 1).clip(max=span) for span in spans],
+            dtype=np.float32,
+        )
         # Differences between means stay in range when a series' level drifts.
-        moves = np.diff(np.array(means, dtype=np.float32), axis=0).reshape(-1, len(panel.time))
-        self.by_row = np.ascontiguousarray(moves.T)
+        self.moves = np.diff(means, axis=0).reshape(-1, len(panel.time)).T.copy()
+        self._levels = means[[0, spans.index(24)]].reshape(-1, len(panel.time)).T.clip(-4, 4)
+        self._state = np.vstack([panel.filled, others])[subsample(len(lines), _MAX_COLUMNS // 2)].T
+
+        self._panel, self.known = panel, np.ascontiguousarray(panel.known.T)
+        self._usual = panel.trailing_mean(panel.known, max(panel.periods[0], _FEW_ROWS)).T
+        reach = min(panel.horizon, _CORRECTED_LEADS)
+        count = _PLAN_VALUES // max(1, len(panel.known))
+        self._offsets = np.unique(np.linspace(reach, 1 - reach, count).round().astype(int))
+
+    def plans(self, rows: Array) -> Array:
+        """The known inputs around `rows`, less their recent means: (rows, features)."""
+        places = rows[:, None] + np.maximum(self._offsets, -self._panel.time[rows, None])
+        return np.reshape(self.known[places] - self._usual[rows, None], (len(rows), -1))
+
+    def at(self, rows: Array, frequencies: Array) -> tuple[Array, int]:
+        """(rows, features), and how many of the first are free of the columns' levels."""
+        days = np.zeros(len(rows)) if self._panel.days is None else self._panel.days[rows]
+        clock, levels = harmonic_terms(days, frequencies).astype(np.float32), self._levels[rows]
+        plain = np.hstack([_products(self.moves[rows], clock), self.plans(rows)])
+        pairs = _products(np.tanh(levels), np.tanh(self._state[rows]))
+        return np.hstack([plain, _products(levels, clock[:, :3]), pairs]), plain.shape[1]
 
 
 @dataclass(frozen=True)
 class Correction:
-    """A ridge model of the linear model's errors, on all columns' moves times the time of day.
+    """Two ridge models of the linear model's errors, on `Features` without and with the levels.
 
-    `weights` is (features, targets, leads).
+    `weights` is (features, 2, targets, leads).
     """
 
     frequencies: Array
     weights: Array
 
     @classmethod
-    def fit(cls, panel: Panel, stop: Array, linear: LinearForecasts, moves: Moves) -> Self:
-        frequencies = short_cycle(calendars(panel, stop)[-1], 2)
+    def fit(cls, panel: Panel, stop: Array, linear: LinearForecasts, features: Features) -> Self:
+        frequencies = main_cycles(calendars(panel, stop)[-1])
         origins = panel.origins(np.minimum(_SPANS[-1], stop // 10), stop)
-        limit = min(_MAX_ORIGINS, _MAX_FORECASTS // panel.channels)
-        origins, steps = (
-            origins[subsample(len(origins), limit)],
-            min(panel.horizon, _CORRECTED_LEADS),
-        )
-        size = moves.by_row.shape[1] * (1 + 2 * len(frequencies))
+        origins = origins[
+            subsample(len(origins), min(_MAX_ORIGINS, _MAX_FORECASTS // panel.channels))
+        ]
+        example, plain = features.at(panel.first[:1], frequencies)
+        size, steps = example.size, min(panel.horizon, _CORRECTED_LEADS)
         gram, cross = np.zeros((size, size)), np.zeros((size, panel.channels * steps))
         for part in chunks(len(origins), panel.channels * 512):
-            x = _features(panel, moves, origins[part], frequencies)
+            x = features.at(panel.rows(origins[part]), frequencies)[0]
             errors = panel.future(origins[part], steps) - linear(origins[part], steps)
             gram += x.T @ x
             cross += x.T @ np.nan_to_num(errors, copy=False).reshape(len(x), -1)
-        # A penalty in proportion to each feature's energy equals standardising the features.
-        penalty = _PENALTY + size / max(1, len(origins))
-        gram[np.diag_indices(size)] += penalty * np.diag(gram) + 1e-6 * (len(origins) + 1)
-        weights = np.linalg.solve(gram, cross).astype(np.float32)
-        return cls(frequencies, weights.reshape(size, -1, steps))
+        # Features are standardised. Errors further ahead overlap more, so fewer are independent.
+        norms = np.sqrt(np.diag(gram) + 1e-4 * (len(origins) + 1))[:, None]
+        gram, cross = gram / norms / norms.T, cross / norms
+        independent = np.minimum(len(origins), stop.sum() / np.arange(1, steps + 1)).clip(1)
+        weights = np.zeros((size, 2, panel.channels, steps), dtype=np.float32)
+        for model, used in enumerate((plain, size)):
+            spectrum, vectors = np.linalg.eigh(gram[:used, :used])
+            loadings = (vectors.T @ cross[:used]).reshape(used, -1, steps)
+            loadings /= spectrum[:, None, None] + _PENALTY + used / independent
+            weights[:used, model] = np.tensordot(vectors / norms[:used], loadings, 1)
+        return cls(frequencies, _HEADROOM * weights)
 
-    def __call__(self, panel: Panel, moves: Moves, origins: Origins) -> Array:
-        """(origins, targets, leads)."""
-        return np.tensordot(_features(panel, moves, origins, self.frequencies), self.weights, 1)
+    def __call__(self, features: Features, rows: Array) -> Array:
+        """(2, rows, targets, leads)."""
+        return np.tensordot(features.at(rows, self.frequencies)[0], self.weights, 1).swapaxes(0, 1)
 
 
-def _features(panel: Panel, moves: Moves, origins: Origins, frequencies: Array) -> Array:
-    rows = panel.rows(origins)
-    days = np.zeros(len(rows)) if panel.days is None else panel.days[rows]
-    clock = harmonic_terms(days, frequencies).astype(np.float32)
-    products: Array = moves.by_row[rows, :, None] * clock[:, None]
-    return products.reshape(len(rows), -1)
+def _products(a: Array, b: Array) -> Array:
+    return np.reshape(a[:, :, None] * b[:, None], (len(a), -1))

@@ -14,6 +14,7 @@ from prosar_eval.tasks.forecasting.panel import Panel
 _SPIKE_SPANS, _SPIKE_ROWS, _SPIKE_SHARE = 4, 30, 0.003
 _FEW_ROWS, _RELATIVE_SPREAD = 8, 0.15
 _BOUND_VISITS, _BOUND_SHARE = 5, 0.02
+_SHOCK = 20
 _ALIKE = 10
 _MOST_CODES = 8
 _BEND = 0.5
@@ -68,7 +69,8 @@ class Layout:
         lengths = np.array([len(block) - reach for block in blocks])
         values, others, known = np.split(np.ascontiguousarray(np.concatenate(blocks).T), split)
         dated = np.concatenate(days) if days else None
-        panel = Panel(values, others, known, dated, lengths, reach, clock.periods)
+        zero = np.zeros((len(values), len(lengths)))
+        panel = Panel(values, others, known, dated, lengths, reach, clock.periods, zero)
         return cls(panel, rows, np.array(leads), tuple(times))
 
     def place(self, stop: Array) -> Array:
@@ -98,6 +100,19 @@ def without_spikes(panel: Panel) -> Panel:
                 alone = np.convolve(far, np.ones(3), "same") == 1
                 line[far & alone & (line != 0)] = np.nan
     return replace(panel, values=values)
+
+
+def before_shock(panel: Panel) -> Array:
+    """Each series' length, or the row of a shock in its last horizon, such as a shutdown.
+
+    Nothing has followed such rows yet, and least squares would explain them by the noise before.
+    """
+    calm = (panel.lengths - panel.horizon).clip(0)
+    changes = np.abs(panel.values - panel.lag(panel.values, panel.periods[0]))
+    usual = panel.series_means(changes, calm)[:, panel.series]
+    shock = ((changes > _SHOCK * usual) & (usual > 0)).any(axis=0) & ~panel.before(calm)
+    rows = np.where(shock, panel.time, panel.lengths[panel.series])
+    return np.asarray(np.minimum.reduceat(rows, panel.first))
 
 
 @dataclass(frozen=True)
@@ -162,7 +177,8 @@ class Scales:
         values, others, known = (
             part.astype(np.float32) for part in (values, others, np.vstack(inputs))
         )
-        return replace(panel, values=values, others=others, known=known)
+        zero = (-self.mean / self.spread)[: panel.channels].astype(np.float32)
+        return replace(panel, values=values, others=others, known=known, zero=zero)
 
     def undo(self, scaled: Array, series: Array) -> Array:
         """(..., origins, targets, leads) in the data's units and within bounds."""

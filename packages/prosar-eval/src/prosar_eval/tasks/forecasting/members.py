@@ -10,7 +10,7 @@ import scipy
 
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
-from prosar_eval.tasks.forecasting.inputs import Correction, Moves, effects, fit_effects
+from prosar_eval.tasks.forecasting.inputs import Correction, Features, effects, fit_effects
 from prosar_eval.tasks.forecasting.linear import LinearForecasts, LinearModel
 from prosar_eval.tasks.forecasting.network import (
     MAX_LEADS,
@@ -26,7 +26,9 @@ from prosar_eval.tasks.forecasting.stacking import stack, trial_leads
 TRUST = {
     "autoregressions": 1.0,
     "corrected": 1.0,
-    "network": 3.0,
+    "corrected-by-level": 0.5,
+    "network": 1.0,
+    "network-mean": 1.0,
     "ridge": 0.2,
     "profile": 0.1,
     "seasonal-naive": 0.1,
@@ -35,6 +37,7 @@ TRUST = {
 }
 """The members, and their shares before anything is known of their errors."""
 
+_SKEW_SHARE = 0.185  # Pearson and Tukey's mean from the 5%, 50% and 95% quantiles
 _NEGLIGIBLE = 1e-3
 _EVENT_SIZES = (3.0, 6.0)
 _SHORTEST_EVENT_SEASON = 24
@@ -73,17 +76,17 @@ class Members:
         self._adjusted, self._effects = adjusted, _ = _adjusted(panel, slopes)
         linear = fitted.linear if fitted else LinearModel.fit(adjusted, stop)
         self._linear = LinearForecasts(linear, adjusted)
-        self._moves = Moves(adjusted, self._linear.residuals)
+        self._features = Features(adjusted, self._linear.residuals)
         self.fitted = fitted or Parameters(
             slopes,
             linear,
-            Correction.fit(adjusted, stop, self._linear, self._moves),
+            Correction.fit(adjusted, stop, self._linear, self._features),
             WindowRidge.fit(adjusted, stop),
             network_layout(adjusted),
         )
         self.profiles = Profiles(adjusted)
         self.batches = Batches(
-            self.profiles, self._effects, self._moves, self.fitted.network_layout
+            self.profiles, self._effects, self._features, self.fitted.network_layout
         )
         self._naive = {
             "seasonal-naive": SeasonalNaive(adjusted, panel.periods[0]),
@@ -115,7 +118,8 @@ class Members:
         horizon, places = self.panel.horizon, self.places(origins)
         shape = (len(origins), self.panel.channels, -1)
         linear, widths = self._linear(origins, horizon), None
-        found = []
+        found, both = [], self.fitted.correction(self._features, self.panel.rows(origins))
+        corrections = {"corrected": both[0], "corrected-by-level": both[1]}
         for index, name in enumerate(TRUST):
             used = np.ones(horizon) if weights is None else weights[index].max(axis=0)
             steps = int(np.flatnonzero(used > _NEGLIGIBLE).max(initial=-1)) + 1
@@ -123,9 +127,10 @@ class Members:
             if name == "network" and self._predict is not None:
                 quantiles = self._predict(places).swapaxes(0, 1).reshape(3, *shape)
                 values, widths = quantiles[1], np.diff(quantiles, axis=0)
-            elif steps and name == "corrected":
-                values = self.fitted.correction(self._adjusted, self._moves, origins)
-                values += linear[..., : values.shape[2]]
+            elif name == "network-mean" and widths is not None:
+                values = found[-1] + _SKEW_SHARE * (widths[1] - widths[0])
+            elif name in corrections:
+                values = corrections[name] + linear[..., : corrections[name].shape[2]]
             elif steps and name == "ridge":
                 values = self.fitted.ridge(self._adjusted, origins, steps)
             elif steps and name == "profile":
@@ -136,8 +141,9 @@ class Members:
         known = self.panel.cut(self._effects, origins, 1, horizon) if len(self.panel.known) else 0
         return Proposals(origins, linear, found, widths, known)
 
-    def weigh(self, proposals: "Proposals", truth: Array, rows: int) -> Array:
-        """Stacking weights (members, channels, horizon) for held-out `truth`, from `rows` rows."""
+    def weigh(self, proposals: "Proposals", truth: Array, rows: int, *, median: bool) -> Array:
+        """Stacking weights (members, channels, horizon) for the median or else the mean, from
+        `truth` in that many held-out `rows`."""
         leads, origins = trial_leads(self.panel.horizon), proposals.origins
         truth = (truth - proposals.effects)[..., leads - 1]
         errors = np.repeat(proposals.linear[None, ..., leads - 1], len(TRUST), axis=0)
@@ -146,9 +152,13 @@ class Members:
             own[..., : len(reached)] = values[..., reached - 1]
         errors -= truth
         naive = np.nan_to_num(self.panel.naive_errors(self.panel.lengths), nan=1)
-        errors /= naive[:, origins.series].T[..., None].astype(np.float32)
+        errors /= (
+            (naive if median else naive / naive.mean(axis=1, keepdims=True))[:, origins.series]
+            .T[..., None]
+            .astype(np.float32)
+        )
         trust = np.array(list(TRUST.values()))
-        return stack(errors.swapaxes(1, 2), trust, leads, self.panel.horizon, rows)
+        return stack(errors.swapaxes(1, 2), trust, leads, self.panel.horizon, rows, median=median)
 
     def combine(self, proposals: "Proposals", weights: Array, *, validated: int) -> Array:
         """The stacked forecast, (origins, channels, horizon).
@@ -208,8 +218,8 @@ class Proposals:
     ----------
     linear : the autoregressions', which continue any of `values` that ends before the horizon
     values : one for each of `TRUST`
-    widths : (2, origins, channels, leads), from the network's median down to its 10% quantile
-        and up to its 90% quantile
+    widths : (2, origins, channels, leads), from the network's median down to its 5% quantile
+        and up to its 95% quantile
     effects : those of the known inputs, which the forecasts leave out
     """
 

@@ -8,7 +8,7 @@ import numpy as np
 from prosar_eval.tasks.arrays import Array, chunks
 from prosar_eval.tasks.forecasting.baselines import same_phase
 from prosar_eval.tasks.forecasting.clock import YEAR
-from prosar_eval.tasks.forecasting.inputs import Moves
+from prosar_eval.tasks.forecasting.inputs import Features
 from prosar_eval.tasks.forecasting.panel import Panel, typical_length
 from prosar_eval.tasks.forecasting.profiles import Profiles
 from prosar_eval.tasks.forecasting.seasons import harmonic_terms
@@ -18,7 +18,8 @@ Arrays = Mapping[str, Array]
 MAX_LEADS = 192
 _WINDOW_RANGE = (16, 336)
 _NAMED_TARGETS = 24
-_RECENCY = 2.0
+_RECENCY = 1.5
+_WINDOW_HORIZONS = 3
 _MIN_YEARS = 3
 
 
@@ -36,7 +37,7 @@ class QuantileNetwork(Protocol):
         """Train on batches from `draw`, and return the weights."""
 
     def predictor(self, weights: Arrays, example: Arrays) -> Callable[[Arrays], Array]:
-        """A function from a batch to its 10%, 50% and 90% quantiles: (n, 3, leads)."""
+        """A function from a batch to its 5%, 50% and 95% quantiles: (n, 3, leads)."""
 
 
 def quantile_network(encoder: object) -> QuantileNetwork | None:
@@ -47,7 +48,9 @@ def quantile_network(encoder: object) -> QuantileNetwork | None:
 def network_layout(panel: Panel) -> tuple[int, Array]:
     """The steps in the network's window, and the frequencies of its calendar in cycles a day."""
     length, leads = typical_length(panel.lengths), min(panel.horizon, MAX_LEADS)
-    window = int(np.clip(min(max(4 * leads, 4 * panel.periods[0]), length), *_WINDOW_RANGE))
+    seasons = sum(period for period in panel.periods if period < _WINDOW_RANGE[1])
+    wanted = max(_WINDOW_HORIZONS * max(leads, panel.periods[0]), seasons)
+    window = int(np.clip(min(wanted, length), *_WINDOW_RANGE))
     if panel.days is None:
         return window, np.empty(0)
     step = np.median(np.diff(panel.days[: panel.lengths[0] + panel.horizon]))
@@ -61,14 +64,13 @@ class Batches:
     """The network's inputs at places (see `Profiles`) of a panel that has had `effects` removed."""
 
     def __init__(
-        self, profiles: Profiles, effects: Array, moves: Moves, layout: tuple[int, Array]
+        self, profiles: Profiles, effects: Array, features: Features, layout: tuple[int, Array]
     ) -> None:
-        self._profiles, self._effects, self._moves = profiles, effects, moves
+        self._profiles, self._effects, self._features = profiles, effects, features
         self._panel = panel = profiles.panel
         self._window, self.leads = layout[0], min(panel.horizon, MAX_LEADS)
         days = np.zeros(len(panel.time)) if panel.days is None else panel.days
         self._calendar = harmonic_terms(days, layout[1])[:, 1:].astype(np.float32)
-        self._known = np.ascontiguousarray(panel.known.T)
         self._started = np.where(
             panel.trailing_sum(~np.isnan(panel.values), len(days)) > 0, profiles.filled, np.nan
         )
@@ -81,24 +83,28 @@ class Batches:
         window, unit = self._started.take(past, mode="clip"), profiles.unit.take(places)[:, None]
         window[before] = np.nan
         changes = np.where(before, 0, profiles.changes.take(past, mode="clip"))
-        context = [np.arcsinh(changes / unit), np.log(unit) / 2, self._calendar[rows]]
+        context = [np.arcsinh(changes / unit), self._calendar[rows]]
+        context.append(np.log(profiles.height.take(places)[:, None] / unit).clip(max=8) - 2)
+        candidates = profiles.candidates(places, leads)
+        context.append(np.arcsinh((candidates[:, 1:, 0] - candidates[:, :1, 0]) / unit))
         if 1 < panel.channels <= _NAMED_TARGETS:
             context.append(target[:, None] == np.arange(panel.channels))
         if panel.channels + len(panel.others) > 1:
-            context.append(np.arcsinh(self._moves.by_row[rows]))
+            context.append(np.arcsinh(self._features.moves[rows]))
         ahead = np.empty((len(places), leads, 0), dtype=np.float32)
         if len(panel.known):
             later = np.arange(1, leads + 1)
             effects = self._effects.take(places[:, None] + later)
             recent = self._effects.take(np.where(before, places[:, None], past)[:, -leads:])
             context.append(np.arcsinh((np.hstack([recent, effects]) - recent[:, -1:]) / unit))
-            known = self._known[rows[:, None] + later]
+            context.append(self._features.plans(rows))
+            known = self._features.known[rows[:, None] + later]
             first = (rows - panel.time[rows])[:, None]
             earlier = [np.maximum(same_phase(rows, p, leads), first) for p in panel.periods]
             ahead = np.concatenate(
                 [
                     known,
-                    *(known - self._known[source] for source in earlier),
+                    *(known - self._features.known[source] for source in earlier),
                     self._calendar[rows[:, None] + later],
                     np.arcsinh((effects - recent.mean(axis=1, keepdims=True)) / unit)[..., None],
                 ],
@@ -107,7 +113,7 @@ class Batches:
         return {
             "window": window,
             "context": np.concatenate(context, axis=1, dtype=np.float32),
-            "candidates": profiles.candidates(places, leads),
+            "candidates": candidates,
             "unit": unit,
             "spread": profiles.spread(places, leads),
             "ahead": ahead,

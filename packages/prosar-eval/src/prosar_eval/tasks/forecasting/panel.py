@@ -37,6 +37,7 @@ class Panel:
     days : (rows,), the local time in days; None without dates
     lengths : (series,)
     periods : the seasons' lengths in rows, shortest first; (1,) if there is none
+    zero : (targets, series), where 0 lies on the standardised scale
     """
 
     values: Array
@@ -46,6 +47,7 @@ class Panel:
     lengths: Array
     horizon: int
     periods: tuple[int, ...]
+    zero: Array
 
     @property
     def channels(self) -> int:
@@ -79,9 +81,8 @@ class Panel:
         rows = np.flatnonzero(np.isin(self.series, series))
         values, others, known = (part[:, rows] for part in (self.values, self.others, self.known))
         days = None if self.days is None else self.days[rows]
-        return type(self)(
-            values, others, known, days, self.lengths[series], self.horizon, self.periods
-        )
+        lengths, zero = self.lengths[series], self.zero[:, series]
+        return type(self)(values, others, known, days, lengths, self.horizon, self.periods, zero)
 
     def before(self, stop: Array) -> Array:
         """Marks the rows before each series' `stop`."""
@@ -113,12 +114,17 @@ class Panel:
     def cut(self, lines: Array, origins: Origins, offset: int, length: int) -> Array:
         """Copy windows that start `offset` after the origins: (origins, channels, length).
 
-        Steps before a series' first row repeat that row.
+        Steps before a series' start repeat its first season, or else its first row.
         """
         start, first = self.rows(origins) + offset, self.first[origins.series]
+        if length > lines.shape[1]:
+            lines = np.pad(lines, ((0, 0), (0, length)))
         windows: Array = sliding_window_view(lines, length, axis=1).swapaxes(0, 1)[start.clip(0)]
         if len(early := np.flatnonzero(start < first)):
-            rows = np.maximum(start[early, None] + np.arange(length), first[early, None])
+            periods = np.array([1, *self.periods])
+            period = periods[periods.searchsorted(origins.time[early, None] + 1, "right") - 1]
+            time = (start - first)[early, None] + np.arange(length)
+            rows = first[early, None] + np.where(time < 0, time % period, time)
             windows[early] = lines.take(rows, axis=1).swapaxes(0, 1)
         return windows
 

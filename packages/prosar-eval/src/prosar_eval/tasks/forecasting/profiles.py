@@ -1,5 +1,7 @@
 """Simple seasonal forecasts and sizes of change, from running statistics that see no later row."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from prosar_eval.tasks.arrays import Array
@@ -8,9 +10,21 @@ from prosar_eval.tasks.forecasting.panel import Panel
 
 _FEW_SEASONS, _MANY_SEASONS = 3, 8
 _UNIT_SEASONS, _UNIT_ROWS = 4, 24
+_LEVEL_SEASONS = (4, 60)
 _USUAL_CHANGE = 0.5
 _SURPRISE_ROWS = 3
 _MOST_OF_A_SEASON = 0.8
+
+
+class _Simple(NamedTuple):
+    """A `shape`, read at the target's phase, on a `level`, read at the origin. The shape may be
+    a share of the series' `height`, and then the level goes on with its `drift`."""
+
+    period: int
+    shape: Array
+    level: Array
+    height: Array | None = None
+    drift: Array | None = None
 
 
 class Profiles:
@@ -24,12 +38,13 @@ class Profiles:
     profile : the usual departure from the level at each row's phase of the shortest season
     changes : the change over the shortest season, 0 where there is none
     unit : the recent mean size of that change, never 0
+    height : how far the level is from 0, and at least `unit`
     recent, surprise : its size in the last three rows, and that as a multiple of the usual
     """
 
     def __init__(self, panel: Panel) -> None:
         self.panel, self.period = panel, panel.periods[0]
-        short, long = self.period, panel.periods[-1]
+        short = self.period
         # The mean of a part of a season, as beside a gap, is no level.
         share = self._level(np.isfinite(panel.values).astype(np.float32), short)
         whole = share >= _MOST_OF_A_SEASON * np.median(share, axis=1, keepdims=True)
@@ -56,39 +71,54 @@ class Profiles:
         usual = np.fmax(panel.lag(self._sizes, short), panel.lag(self.unit, _SURPRISE_ROWS))
         self.surprise = np.nan_to_num(panel.trailing_mean(surprises / usual, _SURPRISE_ROWS))
 
+        self.height = np.abs(self._level(values, short) - panel.zero[:, panel.series]) + self.unit
+        self._forecasts = self._simple_forecasts()
+
+    def _simple_forecasts(self) -> list[_Simple]:
+        panel, values, profile = self.panel, self.filled, self.profile
+        short, long = self.period, panel.periods[-1]
         level = self._level(values, short)
-        few = self._by_phase(values - level, short, _FEW_SEASONS)
-        slow = panel.trailing_mean(values, _UNIT_SEASONS * max(short, 3))
-        none = np.zeros_like(values)
-        # Each forecast is a shape, read at the target's phase, plus a level, read at the origin.
-        self._forecasts = [
-            (short, profile, level),
-            (short, values, none),
-            (short, values, self.changes),
-            (short, few, level),
-            (short, profile, values - profile),
-            (short, profile, slow),
+        slow, settled = (panel.trailing_mean(values, n * max(short, 3)) for n in _LEVEL_SEASONS)
+        relative = self._by_phase((values - level) / self.height, short, _MANY_SEASONS)
+        drift = panel.trailing_mean(self.changes, _LEVEL_SEASONS[1] * max(short, 3)) / short
+        adjusted = values - relative * self.height
+        found = [
+            _Simple(short, profile, level),
+            _Simple(short, values, np.zeros_like(values)),
+            _Simple(short, values, self.changes),
+            _Simple(short, self._by_phase(values - level, short, _FEW_SEASONS), level),
+            _Simple(short, profile, values - profile),
+            _Simple(short, profile, slow),
+            _Simple(short, profile, settled),
+            _Simple(short, relative, level, self.height, drift),
+            _Simple(short, relative, adjusted, self.height, drift),
         ]
         if long > short:
-            shape = self._by_phase(values - self._level(values, long), long, _MANY_SEASONS)
-            self._forecasts += [
-                (long, values, none),
-                (long, shape, self._level(values, long)),
-                (long, shape, panel.trailing_mean(values - shape, short)),
+            level = self._level(values, long)
+            shape = self._by_phase(values - level, long, _MANY_SEASONS)
+            found += [
+                _Simple(long, values, found[1].level),
+                _Simple(long, shape, level),
+                _Simple(long, shape, panel.trailing_mean(values - shape, short)),
             ]
+        return found
 
     def candidates(self, places: Array, steps: int, chosen: slice = slice(None)) -> Array:
-        """(places, forecasts, steps), the last value first. It stands in for a seasonal forecast
-        until a series has been through that season."""
+        """(places, forecasts, steps), the last value first. Until a series has been through a
+        season, a forecast that needs a shorter one stands in."""
         forecasts = self._forecasts[chosen]
         found = np.empty((len(places), 1 + len(forecasts), steps), dtype=np.float32)
         found[:, 0] = self.filled.take(places)[:, None]
-        sources = {p: same_phase(places, p, steps) for p in {part[0] for part in forecasts}}
+        sources = {p: same_phase(places, p, steps) for p in {part.period for part in forecasts}}
         time = self.panel.time[places % len(self.panel.time)]
-        for index, (period, shape, level) in enumerate(forecasts, 1):
-            found[:, index] = shape.take(sources[period], mode="clip") + level.take(places)[:, None]
-            young = time < period - 1
-            found[young, index] = found[young, 0]
+        for index, part in enumerate(forecasts, 1):
+            values = part.shape.take(sources[part.period], mode="clip")
+            if part.height is not None and part.drift is not None:
+                values *= part.height.take(places)[:, None]
+                values += part.drift.take(places)[:, None] * np.arange(1, steps + 1, dtype="f")
+            found[:, index] = values + part.level.take(places)[:, None]
+            young = time < part.period - 1
+            found[young, index] = found[young, int(part.period > self.period)]
         return found
 
     def smoothed(self, places: Array, steps: int) -> Array:

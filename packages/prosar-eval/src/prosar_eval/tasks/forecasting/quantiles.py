@@ -10,10 +10,11 @@ from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.forecasting.members import Members, Proposals
 from prosar_eval.tasks.forecasting.stacking import lead_bands, trial_leads
 
-_ROUNDS = 25
+_ROUNDS, _EXCEEDING = 25, 0.12
 _ORDINARY_SURPRISE = 3.0
-_PRIOR_ERRORS = 2.0
-_SMALL_SAMPLE = 1.5
+_PRIOR_ERRORS, _OUTLYING = 2.0, 4.0
+_SMALL_SAMPLE = 2.5
+_MOST_DISAGREEMENT = 1.0
 
 
 def checked_levels(
@@ -69,7 +70,7 @@ class Uncertainty:
 
     def widen(self, scale: Array) -> Array:
         """Allow for what held-out rows seldom show: a shock, or a gap, just before the origin."""
-        shocked = np.minimum(scale * (self.surprise / _ORDINARY_SURPRISE), scale + self.recent / 2)
+        shocked = np.minimum(scale * (self.surprise / _ORDINARY_SURPRISE), scale + self.recent)
         widened: Array = np.sqrt(np.maximum(scale, shocked) ** 2 + self.blind)
         return widened
 
@@ -99,9 +100,10 @@ class Calibration:
         for channel, own in enumerate(ratios.swapaxes(0, 1)):
             if len(own := own[~np.isnan(own)]):
                 signed, either = (np.quantile(x, levels) for x in (own, np.append(own, -own)))
+                size = np.abs(own).clip(max=_OUTLYING).mean()
                 # A lean to one side is believed only of many errors.
                 seen = either + share**8 * (signed - either)
-                multiples[:, channel] = share * seen + (1 - share) * smooth * np.abs(own).mean()
+                multiples[:, channel] = share * seen + (1 - share) * smooth * size
         side = np.sign(levels - 0.5)[:, None]
         multiples = side * (side * multiples).clip(0) * (1 + _SMALL_SAMPLE / independent)
         return cls(weights, levels, np.maximum.accumulate(multiples))
@@ -117,23 +119,26 @@ class Calibration:
 
 
 def _fit_scale(hints: Array, errors: Array) -> Array:
-    """Positive weights under which the hints add up to the errors' mean size.
+    """Positive weights under which the hints add up to a size that one error in ten exceeds.
 
-    A few multiplicative steps towards the exponential distribution's likelihood leave every hint
-    some weight. Leads without errors keep the weights of the last that had some.
+    A few multiplicative steps on a smoothed count leave every hint some weight. Leads without
+    errors keep the weights of the last that had some.
     """
     leads, bands = trial_leads(errors.shape[2]) - 1, lead_bands(errors.shape[2]).astype(np.float32)
-    errors = errors[..., leads]
+    errors, shares = errors[..., leads], bands[leads]
     hints = np.where(errors < 0, hints[0][..., leads], hints[1][..., leads]) * ~np.isnan(errors)
     sizes = np.abs(np.nan_to_num(errors))
     weights = np.full((len(hints), errors.shape[1], bands.shape[1]), 0.25, dtype=np.float32)
     for _ in range(_ROUNDS):
-        inverse = 1 / (np.einsum("hocl,hcl->ocl", hints, weights @ bands[leads].T) + 1e-12)
+        inverse = 1 / (np.einsum("hocl,hcl->ocl", hints, weights @ shares.T) + 1e-12)
+        beyond = (sizes * inverse).clip(max=100) ** 4
         wanted, given = (
-            np.einsum("hocl,ocl->hcl", hints, part) @ bands[leads]
-            for part in (sizes * inverse * inverse, inverse * ~np.isnan(errors))
+            np.einsum("hocl,ocl->hcl", hints, inverse * part) @ shares
+            for part in (beyond / (1 + beyond), np.float32(_EXCEEDING))
         )
-        weights *= ((wanted + 1e-6) / (given + 1e-6)).clip(0.4, 2.5)
+        weights *= np.sqrt((wanted + 1e-6) / (given + 1e-6)).clip(0.5, 2)
+        # Where members have always agreed, a small difference must not pass for a large hint.
+        weights[-1] = weights[-1].clip(max=_MOST_DISAGREEMENT)
     for band in range(1, bands.shape[1]):
         weights[..., band] = np.where(
             given[..., band] > 0, weights[..., band], weights[..., band - 1]

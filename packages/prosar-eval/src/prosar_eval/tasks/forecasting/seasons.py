@@ -38,9 +38,9 @@ def calendars(panel: Panel, stop: Array) -> list[Array]:
     return [plain, *(cycles for cycles in visible if len(cycles))]
 
 
-def short_cycle(frequencies: Array, harmonics: int) -> Array:
-    """The first harmonics of the day among `frequencies`, or else those of the week."""
-    wanted = np.arange(1, harmonics + 1) / (1 if 1 in frequencies else 7)
+def main_cycles(frequencies: Array) -> Array:
+    """Two harmonics of the day among `frequencies`, or else of the week, and one of the year."""
+    wanted = np.append(np.array([1, 2]) / (1 if 1 in frequencies else 7), 1 / YEAR)
     found: Array = wanted[np.isin(wanted, frequencies)]
     return found
 
@@ -91,7 +91,7 @@ class Seasons:
 
     def _ridge(self, span: float) -> Array:
         """A series that has not been through most of a week or year gets no cycle for it."""
-        cycles = [np.isclose(self._frequencies * days % 1, 0) for days in (1, 7)]
+        cycles = [np.isclose((self._frequencies * days + 0.5) % 1, 0.5) for days in (1, 7)]
         covered = span >= 0.7 * np.select(cycles, [1, 7], YEAR)
         return np.diag([1e-6, *np.tile(np.where(covered, _PENALTY, 1e9), 2)])
 

@@ -53,17 +53,22 @@ def average(
     return spread.astype(np.float32)
 
 
-def stack(errors: Array, trust: Array, leads: Array, horizon: int, rows: int) -> Array:
-    """Like `average`, for models of very unequal worth and errors with heavy tails.
+def stack(
+    errors: Array, trust: Array, leads: Array, horizon: int, rows: int, *, median: bool
+) -> Array:
+    """Like `average`, for models of very unequal worth.
 
     `errors` is (models, channels, origins, leads), NaN if unknown. The prior is `trust`, (models,),
-    discounted by each model's error. Large errors count about by their size, not by its square.
+    discounted by each model's error. For a `median`, errors count about by their size.
     """
     known = ~np.isnan(errors[0])
     errors = np.where(known, errors, 0)
-    sizes = np.abs(errors).sum(axis=(1, 2, 3), dtype=np.float64) + 1e-12
+    power = 1 if median else 2
+    sizes = (np.abs(errors) ** power).sum(axis=(1, 2, 3), dtype=np.float64) ** (1 / power) + 1e-12
     prior = trust * (sizes.min() / sizes) ** _DISCOUNT
     prior /= prior.sum()
+    if not median:
+        return average(error_products(errors), leads, horizon, rows, prior)
     mixed = np.abs(np.tensordot(prior.astype(np.float32), errors, 1))
     usual = mixed.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True).clip(1)
     products = error_products(errors / np.sqrt(mixed + usual + 1e-12))

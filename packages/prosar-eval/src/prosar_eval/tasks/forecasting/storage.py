@@ -1,21 +1,19 @@
-"""A fitted forecaster as one NumPy archive that holds no code."""
+"""A fitted forecaster's tree of dataclasses, as the header and arrays of an archive."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
-from pathlib import Path
+from os import PathLike
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from prosar_eval.files import atomic
+from prosar_eval.tasks.archive import read_archive, write_archive
 from prosar_eval.tasks.arrays import Array
 
 FORMAT = 1
 
 
-def save(path: Path, state: dict[str, Any]) -> None:
+def save(path: str | PathLike[str], state: dict[str, Any]) -> None:
     """Write `state`, a tree of dataclasses, dicts, tuples, arrays and plain values."""
     arrays: dict[str, Any] = {}
 
@@ -32,12 +30,11 @@ def save(path: Path, state: dict[str, Any]) -> None:
             return [encode(part) for part in value]
         return value.item() if isinstance(value, np.generic) else value
 
-    header = json.dumps({"forecaster": FORMAT, "state": encode(state)})
-    with atomic(path) as draft, draft.open("wb") as stream:
-        np.savez(stream, header=np.frombuffer(header.encode(), dtype=np.uint8), **arrays)
+    header = {"format": FORMAT, "forecaster": encode(state)}
+    write_archive(path, header, **arrays)
 
 
-def load(path: Path, classes: Iterable[type]) -> dict[str, Any]:
+def load(path: str | PathLike[str], classes: Iterable[type]) -> dict[str, Any]:
     """What `save` was given. Only the dataclasses in `classes` are built."""
     known = {kind.__name__: kind for kind in classes}
 
@@ -51,11 +48,5 @@ def load(path: Path, classes: Iterable[type]) -> dict[str, Any]:
         parts = {key: decode(part, arrays) for key, part in node["fields"].items()}
         return known[node["class"]](**parts) if "class" in node else parts
 
-    try:
-        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
-            header = json.loads(file["header"].tobytes())
-            if (version := header["forecaster"]) == FORMAT:
-                return dict(decode(header["state"], dict(file)))
-    except (ValueError, KeyError, TypeError, AttributeError, EOFError, BadZipFile) as error:
-        raise ValueError(f"{path} is damaged or is not a forecaster: fit it again") from error
-    raise ValueError(f"{path} has forecaster format {version}: upgrade prosar-eval to read it")
+    with read_archive(path, "forecaster", FORMAT) as (header, arrays):
+        return dict(decode(header["forecaster"], arrays))
