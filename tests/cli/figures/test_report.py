@@ -147,7 +147,7 @@ def test_the_verdict_comes_first_and_the_page_suits_a_phone_at_night(ok, visit, 
     page = visit("plant.html", viewport={"width": 390, "height": 800}, color_scheme="dark")
 
     verdict = page.inner_text("section:first-of-type")
-    assert all(words in verdict for words in ("Did pretraining help?", "baseline?", "(2)"))
+    assert all(words in verdict for words in ("Did pretraining help?", "baseline?", "MASE", "(2)"))
     assert "One seed" not in verdict
     assert "prosar forecast plant.csv --steps 1 --out next.csv" in page.inner_text("#settings")
     assert str(Path.cwd()) not in page.content()

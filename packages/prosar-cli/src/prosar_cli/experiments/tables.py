@@ -189,5 +189,7 @@ def _legend(results: Sequence[Result]) -> list[str]:
         else "One seed."
     ]
     if any(row.horizon is not None for row in results):
-        notes.append("Errors are of standardised values, averaged over the horizons.")
+        notes.append(
+            "Errors are averaged over the horizons; mse and mae are of standardised values."
+        )
     return notes

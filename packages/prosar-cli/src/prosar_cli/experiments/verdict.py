@@ -1,6 +1,7 @@
 """Results in plain words: how good, against the baseline and the control, and beyond noise?"""
 
 from collections.abc import Sequence
+from math import isfinite
 from statistics import fmean
 
 from prosar_eval import Result
@@ -11,6 +12,9 @@ from prosar_eval.protocols.results import BASELINES
 def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, str]:
     """Questions and their answers for one dataset, of which `tested` series were classified."""
     dataset, metric = results[0].dataset, summary.metrics_of(results)[0]
+    scaled = [row for row in results if row.metric == "mase" and isfinite(row.value)]
+    if summary.methods_of(scaled) == summary.methods_of(results):
+        metric = "mase"  # which weighs each series alike, whatever its size
     scores = {m: summary.by_seed(results, m, metric)[dataset] for m in summary.methods_of(results)}
     means = {method: fmean(seeds.values()) for method, seeds in scores.items()}
     method, control = (
@@ -24,7 +28,7 @@ def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, s
             return "Not measured."
         gain, margin = summary.compare(scores[method], scores[other], metric, tested=tested)
         figures = f"{method} scores {means[method]:.3f} and {other} {means[other]:.3f}"
-        if round(gain, summary.DIGITS) == 0:
+        if round(means[method], summary.DIGITS) == round(means[other], summary.DIGITS):
             return f"No difference: {figures}."
         if margin is None:
             lead = "It seems so" if gain > 0 else "It seems not"
@@ -37,6 +41,11 @@ def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, s
     if metric == "accuracy":
         series = "the held-out series" if tested is None else f"{tested:,} held-out series"
         quality = f"It labels {means[method]:.1%} of {series} correctly."
+    elif metric == "mase":
+        quality = (
+            f"Its scaled error (MASE) on held-out rows is {means[method]:.3f}, "
+            "where 1 is the error that repeating the last season made on earlier rows."
+        )
     else:
         quality = (
             f"Its mean squared error on held-out rows is {means[method]:.3f}, "

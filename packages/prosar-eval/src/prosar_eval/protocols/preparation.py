@@ -160,7 +160,7 @@ class PreparedDataset:
     ) -> list[str]:
         """What must also be said beside the results of `score_baselines`."""
         if not self.classifies:
-            return []
+            return forecasting.sampling_caveats(self.problem)
         trial = classification.Trial(self._labelled, split, labels_per_class)
         return classification.DTWShortcut.of(trial).caveats(self.source.name)
 
