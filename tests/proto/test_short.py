@@ -20,7 +20,11 @@ def test_matches_agree_with_the_formulas(length, stride):
     start = 10 * stride - length // 2
     window = x[1, start : start + length, 1].reshape(plain.taps, -1).mean(dim=1).numpy()
     prototypes = plain.prototypes[1].numpy()
-    expected = np.sqrt(np.square(prototypes - window + window.mean()).mean(axis=1)).reshape(2, 3).min(axis=1)
+    expected = (
+        np.sqrt(np.square(prototypes - window + window.mean()).mean(axis=1))
+        .reshape(2, 3)
+        .min(axis=1)
+    )
     np.testing.assert_allclose(distances[1, 1, 10], expected, atol=1e-3)
     np.testing.assert_allclose(
         correlations[1, 1, 10], np.corrcoef(window, prototypes)[0, 1:], atol=1e-3

@@ -19,6 +19,7 @@ COMMANDS = (
     "pretrain",
     "forecast",
     "anomalies",
+    "motifs",
     "classify",
     "cluster",
     "embed",

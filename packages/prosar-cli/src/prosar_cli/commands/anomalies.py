@@ -1,11 +1,20 @@
 """`prosar anomalies`."""
 
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import Output, Task, Top
+from prosar_cli.commands.options import LatestRun, Output, Task, Top
+from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from prosar_eval import Assessment, Dataset
+
+_ROWS_SHOWN, _CHANNELS_NAMED = 10, 5
 
 
 def anomalies(
@@ -14,49 +23,101 @@ def anomalies(
     normal: Annotated[
         str | None, Option(metavar="FILE", help="What is usual; by default the run's own data.")
     ] = None,
+    false_alarms: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="The share of normal steps with an alarm; by default 0.01."),
+    ] = None,
     top: Top = 5,
     intervals: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the top intervals here.")
     ] = None,
     task: Task,
 ) -> None:
-    """Score how unusual each time step is, and list the top intervals.
+    """Score each time step, raise alarms, and list the top intervals with their channels.
 
     \b
     Example:
       prosar anomalies runs/plant today.csv --out scores.csv --intervals top.csv
     """
-    from dataclasses import fields
-
-    import pandas as pd
-
     from prosar_cli.commands.workspace import Workspace
-    from prosar_cli.output.frames import each_step, preview, spans, step_times, write_table
-    from prosar_cli.output.terminal import note, say
-    from prosar_eval import AnomalyDetector, Interval, anomaly_metrics, top_intervals
+    from prosar_cli.output.frames import each_step, write_table
+    from prosar_cli.output.terminal import Table, note
+    from prosar_eval import AnomalyDetector
+    from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
 
+    ScoreTail.check(rate := FALSE_ALARMS if false_alarms is None else false_alarms)
     workspace = Workspace(task, [normal], pretrain_on=normal)
     workspace.check_output(out)
     if intervals is not None:
         workspace.check_output(intervals)
     dataset = workspace.read()
-    usual = workspace.read(normal, split="train") if normal else workspace.training_data("--normal")
-    scores = AnomalyDetector(workspace.model).fit(usual).score(dataset)
-    inside, names = each_step(dataset)
-    write_table(out, names.assign(score=scores[inside]))
+    given = workspace.read(normal, split="train") if normal else None
 
-    peaks = pd.DataFrame(top_intervals(scores, top=top), columns=[f.name for f in fields(Interval)])
-    series, start, stop, peak = peaks[["series", "start", "stop", "peak"]].to_numpy(dtype=int).T
-    table = pd.DataFrame(spans(dataset, series, start, stop))
-    table = table.assign(peak=step_times(dataset, series, peak), score=peaks.score.astype(float))
+    def fit() -> AnomalyDetector:
+        usual = workspace.training_data("--normal") if given is None else given
+        return AnomalyDetector(workspace.model, rate).fit(usual)
+
+    detector = workspace.fitted("detector", fit, AnomalyDetector.load, given, rate)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        found = detector.assess(dataset)
+    note(str(warning.message) for warning in caught)
+    inside, names = each_step(dataset)
+    write_table(out, names.assign(score=found.scores[inside], alarm=found.alarms[inside] * 1))
+    table = _intervals(dataset, found, top)
     if intervals is not None:
         write_table(intervals, table)
-    preview("The most unusual intervals", table)
-    if dataset.step_labels is not None:
-        try:
-            measures = anomaly_metrics(scores, dataset.step_labels)
-        except ValueError as error:
-            note([f"the scores cannot be checked against the file's labels: {error}"])
-        else:
-            figures = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
-            say(f"Against the file's own labels: {figures}")
+    notes = [
+        f"{found.alarms.sum():,} of {inside.sum():,} steps ({found.alarms[inside].mean():.1%}) "
+        f"raise an alarm; normal data would give up to about {100 * rate:g}%.",
+        f"The threshold is a score of {found.threshold:.3g}.",
+        *_against_labels(dataset, found),
+    ]
+    shown = table.head(_ROWS_SHOWN).drop(columns="peak")
+    shown["score"] = shown.score.map("{:.3g}".format)
+    shown["alarm"] = shown.alarm.map(["no", "yes"].__getitem__)
+    rows = shown.astype(str).to_numpy().tolist()
+    workspace.conclude(
+        "anomalies", Table("The most unusual intervals", list(shown.columns), rows, notes)
+    )
+
+
+def _intervals(dataset: "Dataset", found: "Assessment", top: int) -> "pd.DataFrame":
+    import numpy as np
+    import pandas as pd
+
+    from prosar_cli.output.frames import spans, step_times
+
+    events = found.intervals(top=top)
+    places = np.array([(e.series, e.start, e.stop, e.peak) for e in events], int).reshape(-1, 4)
+    series, start, stop, peak = places.T
+    names = dataset.columns or [str(channel) for channel in range(dataset.values.shape[2])]
+    return pd.DataFrame(spans(dataset, series, start, stop)).assign(
+        peak=step_times(dataset, series, peak),
+        score=found.scores[series, peak],
+        alarm=[int(found.alarms[e.series, e.start : e.stop].any()) for e in events],
+        channels=[", ".join(names[c] for c in found.channels(e)[:_CHANNELS_NAMED]) for e in events],
+    )
+
+
+def _against_labels(dataset: "Dataset", found: "Assessment") -> list[str]:
+    from prosar_eval import anomaly_metrics
+
+    if dataset.step_labels is None:
+        return []
+    try:
+        measures = anomaly_metrics(found.scores, dataset.step_labels)
+    except ValueError as error:
+        return [f"The scores cannot be checked against the file's labels: {error}."]
+    figures = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
+    return [f"Against the file's own labels: {figures}"]
+
+
+def viz(run: LatestRun = None, *, out: Picture = None, file: Drawn = None, choice: Choice) -> None:
+    """The data, its score and alarms, and an event beside normal.
+
+    \b
+    Example:
+      prosar viz anomalies runs/plant --file today.csv --channels flow
+    """
+    draw("anomalies", run, out, file, **choice.given())

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
-from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.arrays import Array, Scaling, any_value, subsample
 from prosar_eval.tasks.encoders import CONTEXT
 
 # Scores that hover around the median would otherwise split one event into many.
 _MARGIN = 8
+_COMPARED_VALUES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,7 @@ def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -
         return []
     usual, common = np.quantile(remaining[known], [0.5, 0.75])
     remaining[~known] = -np.inf
-    events = np.zeros_like(known)
-    if alarms is not None and alarms[known].mean() < 0.5:
-        wider = scipy.ndimage.maximum_filter1d(alarms, _MARGIN + 1, axis=1)
-        events = scipy.ndimage.minimum_filter1d(wider, _MARGIN + 1, axis=1)
+    events = alarms if alarms is not None and alarms[known].mean() < 0.5 else np.zeros_like(known)
     found: list[Interval] = []
     while len(found) < top:
         series, peak = map(int, np.unravel_index(remaining.argmax(), remaining.shape))
@@ -49,7 +48,8 @@ def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -
         if height <= usual:
             break
         inside = events[series] if events[series, peak] else line > (usual + height) / 2
-        start, stop = _run(inside, peak)
+        lulls = scipy.ndimage.binary_closing(inside, np.ones(2 * _MARGIN + 1))
+        start, stop = _run(inside | (lulls & (~known[series] | (alarms is not None))), peak)
         found.append(Interval(series, start, stop, peak, height))
         for flank in (line[: max(0, start - _MARGIN)][::-1], line[stop + _MARGIN :]):
             lowest = np.minimum.accumulate(flank[:CONTEXT])
@@ -57,6 +57,23 @@ def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -
             flank[: np.append(falling, False).argmin()] = -np.inf
         line[max(0, start - _MARGIN) : stop + _MARGIN] = -np.inf
     return found
+
+
+def likest_quiet(values: Array, alarms: Array, series: int, steps: slice) -> Array | None:
+    """What normal looks like at `steps`: the stretch elsewhere, free of alarms, most like them.
+
+    `values` is (series, time, channels). Steps with an alarm take no part in the comparison.
+    """
+    scaled = Scaling.of(values).apply(values)
+    own, raised = scaled[series, steps], alarms[series, steps]
+    barred = alarms | ~any_value(values, 2)
+    barred[series, steps] = True
+    rows, starts = np.nonzero(~sliding_window_view(barred, len(own), axis=1).any(axis=2))
+    if not len(kept := subsample(len(rows), _COMPARED_VALUES // own.size + 1)):
+        return None
+    places = rows[kept, None], starts[kept, None] + np.arange(len(own))
+    errors = np.abs(scaled[places] - own)[:, ~raised | raised.all()]
+    return np.asarray(values[places][np.nansum(errors, axis=(1, 2)).argmin()])
 
 
 def _run(above: Array, inside: int) -> tuple[int, int]:

@@ -17,12 +17,11 @@ from prosar_eval.tasks.anomalies.filters import bridged
 from prosar_eval.tasks.anomalies.linear import week_hours
 from prosar_eval.tasks.anomalies.matching import EmbeddingMatcher, Matcher
 from prosar_eval.tasks.anomalies.normal import SeenRows, Units, assign_folds
-from prosar_eval.tasks.anomalies.threshold import ScoreTail
+from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
 from prosar_eval.tasks.anomaly_report import Interval, top_intervals
 from prosar_eval.tasks.arrays import Array, any_value, subsample
 from prosar_eval.tasks.encoders import Encoder, Task, encoder_channels, fitted_encoder, like_fitted
 
-FALSE_ALARMS = 0.01
 _MIN_STEPS = 20
 _BRIDGED = 2
 _FITTED_STEPS, _STRETCHES = 60_000, 20
@@ -155,7 +154,8 @@ class AnomalyDetector(Task):
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, without pickle. The model is not in it, but shapes of the data are."""
         check_is_fitted(self)
-        storage.save(Path(path), self.fitted_, self.model_, self.false_alarms, self.columns_)
+        header = {"false_alarms": float(self.false_alarms), "columns": self.columns_}
+        storage.save(Path(path), self.fitted_, self.model_, header)
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Encoder) -> Self:
@@ -223,7 +223,7 @@ def _beside_an_event(local: Array, reach: int) -> Array:
     """The steps whose scores are raised only by a clear event nearby."""
     local = np.nan_to_num(local)
     near, far = (scipy.ndimage.maximum_filter1d(local, 2 * n + 1, axis=1) for n in (_LULL, reach))
-    strange = (local >= np.minimum(1 + far / 10, _CLEAR_EVENT)) & (local >= near / 3)
+    strange = (local >= np.minimum(1 + far / 10, _CLEAR_EVENT)) & (local >= 0.45 * near)
     return np.asarray((far > _CLEAR_EVENT) & ~scipy.ndimage.grey_closing(strange, (1, _LULL + 1)))
 
 

@@ -10,6 +10,7 @@ from prosar_eval.tasks.anomalies.filters import moving_least
 from prosar_eval.tasks.anomalies.normal import usual_range
 from prosar_eval.tasks.arrays import Array
 
+FALSE_ALARMS = 0.01
 _SHARES = np.geomspace(0.5, 1e-5, 100)
 _TAIL = 0.2
 _FAULT, _FAULT_REACH = 5.0, 257
