@@ -4,7 +4,7 @@ import copy
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -29,6 +29,9 @@ from prosar_models.training.sampling import Sampler, seeded
 from prosar_models.training.state import Record, State, Tensors
 from prosar_models.training.trainer import Trainer
 from prosar_models.views import ViewFunction
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MIN_STEPS = 2
 Result = TypeVar("Result", Segmentation, Stages)
@@ -302,6 +305,18 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         with explained_memory_errors():
             state = transfer.fine_tuned(self._state, self._own, device, array, codes, steps)
         return copy.copy(self)._adopt(state, self._own)
+
+    def motifs(self, x: Any, *, top: int = 10) -> "pd.DataFrame":
+        """Return where the `top` recurring shapes of `x` occur. This needs no fitted model.
+
+        A row an occurrence: its `motif` (0 is the best), `series`, first step `start`, last step
+        `end`, and `distance` from the motif's shape (0 is the same, 1.4 unrelated).
+        """
+        from prosar_models.motifs import find_motifs  # pandas is slow to import
+
+        array = as_array(x, getattr(self, "feature_names_in_", None))
+        checked_lengths(array)
+        return find_motifs(array[..., : len(getattr(self, "scale_", array[0, 0]))], top=top)
 
     # What `prosar_eval.AnomalyDetector` asks of an encoder. Neither needs a fitted model.
     learn_prototypes = staticmethod(monitoring.learn)
