@@ -211,3 +211,11 @@ def test_memory_follows_the_values_and_not_the_padding(rng, encoder):
     tracemalloc.stop()
     assert np.isfinite(found.upper).all()
     assert peak < 5 * x.nbytes
+
+
+def test_a_holiday_named_in_one_future_row_is_known(rng, forecast):
+    holiday = np.where(np.arange(314) % 31 == 23, "feast", "")
+    truth = 100 - 60 * (holiday != "")
+    table = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=314), "holiday": holiday})
+    table["y"] = np.where(np.arange(314) < 300, truth + rng.normal(size=314), np.nan)
+    np.testing.assert_allclose(forecast(table, horizon=14).values.ravel(), truth[300:], atol=2)

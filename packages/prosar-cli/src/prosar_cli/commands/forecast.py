@@ -51,7 +51,7 @@ def forecast(
     from prosar_cli.output.frames import write_table
     from prosar_cli.output.terminal import note
     from prosar_eval import Forecaster
-    from prosar_eval.tasks.forecasting.columns import usual_horizon
+    from prosar_eval.tasks.forecasting.columns import usual_horizon, value_ends
     from prosar_eval.tasks.forecasting.quantiles import checked_levels
 
     targets = None if target is None else comma_list(target)
@@ -83,7 +83,16 @@ def forecast(
     forecaster = workspace.fitted("forecaster", lambda: fresh.fit(dataset), load, options)
     if forecaster.known_:
         note([f"forecasting {', '.join(forecaster.targets_)} given {', '.join(forecaster.known_)}"])
-    write_table(out, forecaster.predict(None if forecaster is fresh else dataset).to_frame())
+    result = forecaster.predict(None if forecaster is fresh else dataset)
+    ends = value_ends(dataset.values).max(axis=1)
+    blank = int((dataset.lengths - ends).min())
+    if blank and blank != options["horizon"] and not forecaster.known_:
+        note(
+            [
+                f"the forecast follows the {blank:,} blank rows at the end; --horizon {blank} fills them"
+            ]
+        )
+    write_table(out, result.to_frame())
     workspace.conclude(
         "forecast", _backtest(forecaster, kept=forecaster is not fresh), horizon=options["horizon"]
     )

@@ -95,10 +95,12 @@ class Backtest:
         scales: Scales,
         bounds: Array,
         names: tuple[tuple[str, ...], tuple[str, ...]],
+        horizon: int,
     ) -> Self:
         """`bounds` are the levels of the interval's ends; `names` the targets and ids."""
         members, whole = validation.members, validation.whole
         panel, origins, truth = members.panel, validation.origins[whole], validation.truth[whole]
+        truth[..., horizon:] = np.nan  # rows that are spare for a clock change
         mean, spread = (part[: panel.channels] for part in (scales.mean, scales.spread))
         floor, ceiling = (
             ((bound - mean) / spread)[:, origins.series].T[..., None].astype(np.float32)
@@ -115,7 +117,7 @@ class Backtest:
         sums = [error_sums(f - truth, origins.series, len(panel.lengths)) for f in forecasts]
         inside = ((lower - 1e-6 <= truth) & (truth <= upper + 1e-6)).astype(np.float32)
         covered = error_sums(inside, origins.series, len(panel.lengths))[1]
-        naive, leads = panel.naive_errors(members.stop), min(panel.horizon, int(origins.room.max()))
+        naive, leads = panel.naive_errors(members.stop), min(horizon, int(origins.room.max()))
         return cls(
             *names, np.stack(sums), covered, naive, spread, len(origins), leads, panel.periods[0]
         )

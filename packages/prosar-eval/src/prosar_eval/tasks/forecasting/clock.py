@@ -54,7 +54,7 @@ class Clock:
         daily = {int(count) for count in opened.reshape(7, -1).sum(axis=1) if count}
         week = int(opened.sum())
         periods = [week, 52 * week] if step == _DAY else [*(daily if len(daily) == 1 else ()), week]
-        spare = _HOUR // step if zoned else 0
+        spare = -(-_HOUR // step) if zoned and step < _DAY else 0
         return cls(step, everything if opened.all() else opened, spare, _usable(periods, dataset))
 
     def place(self, times: pd.Index, rows: int) -> tuple[Array, Array | None]:

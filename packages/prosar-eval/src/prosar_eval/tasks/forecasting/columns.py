@@ -38,8 +38,13 @@ def planned_rows(dataset: Dataset, targets: Sequence[str] | None) -> int:
     ends = value_ends(dataset.values)
     own = ends if targets is None else value_ends(dataset.select(targets).values)
     own = np.where(own > 0, own, ends.max()).min(axis=1) if targets is None else own.max(axis=1)
-    texts = [value_ends(_text_marks(dataset, name))[:, 0] for name in _texts(dataset)]
-    return max(0, int(np.median(np.max([*ends.T, *texts], axis=0) - own)))
+    filled = any_value(dataset.values, 2)
+    last, later = ends.max(axis=1), np.arange(filled.shape[1]) >= own[:, None]
+    # Blank rows between filled ones are closed hours. In text, a blank may mean "none".
+    rows = np.where(last > own, (filled & later).sum(axis=1) + dataset.lengths - last, 0)
+    if not rows.any() and any((later & (dataset.spare[n] != "")).any() for n in _texts(dataset)):
+        rows = dataset.lengths - own
+    return int(np.median(rows))
 
 
 def usual_horizon(data: Any, targets: Sequence[str] | None) -> int:
@@ -89,7 +94,8 @@ class Columns:
         ]:
             raise ValueError(f"{listed(text)} holds text, and only numbers can be forecast")
         if usable is not None:
-            usable = [*usable, *(n for n in dataset.columns if n.casefold() == "target")]
+            present = [n for n in usable if targets is None or n in dataset.columns]
+            usable = [*present, *(n for n in dataset.columns if n.casefold() == "target")]
         free = [n for n in _spelled(dataset, usable) or dataset.columns if n not in (known or ())]
         planned = planned_rows(dataset, targets)
         # A column that stopped long ago is a dead sensor, and one a few rows behind is late.
@@ -154,11 +160,8 @@ def _filled_in(
         return []
     reach = value_ends(dataset.values) - ends[:, None]
     enough = np.median(reach, axis=0) >= (horizon if named else min(planned, horizon) / 2)
-    texts = [
-        name
-        for name in _texts(dataset)
-        if (value_ends(_text_marks(dataset, name))[:, 0] > ends).any()
-    ]
+    later = np.arange(dataset.values.shape[1]) >= ends[:, None]
+    texts = [name for name in _texts(dataset) if (later & (dataset.spare[name] != "")).any()]
     return [*np.array(dataset.columns)[enough].tolist(), *texts]
 
 
@@ -172,7 +175,3 @@ def _texts(dataset: Dataset) -> list[str]:
             if kinds <= min(100, inside.sum() / 4) and (inside & (cells != cells[:, :1])).any():
                 found.append(name)
     return found
-
-
-def _text_marks(dataset: Dataset, name: str) -> Array:
-    return np.where(dataset.spare[name] == "", np.nan, 0)[..., None]

@@ -153,7 +153,7 @@ class Forecaster(Task):
         weights, calibration, _ = validation.tune(np.union1d(bounds, quantiles))
         ids = dataset.ids or tuple(map(str, range(len(dataset))))
         then = replace(Scales.of(raw, held), mean=scales.mean, spread=scales.spread)
-        self.scores_ = Backtest.of(validation, then, bounds, (columns.targets, ids))
+        self.scores_ = Backtest.of(validation, then, bounds, (columns.targets, ids), self.horizon)
         self.backtest_rows_ = int(validation.held.sum())
 
         earlier, members = members.fitted.network, Members(panel, before_shock(panel))
@@ -237,8 +237,9 @@ class Forecaster(Task):
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, without pickle. It holds the adapted network and the latest forecast."""
         check_is_fitted(self)
+        options = self.get_params(deep=False) | {"model": None}
         state = {
-            "options": self.get_params(deep=False) | {"model": None},
+            "options": {name: np.array(value).tolist() for name, value in options.items()},
             "fitted": (self.fit_, self.scores_, self.backtest_rows_),
             "next": self._next if isinstance(self._next, str) else self._next.packed(),
         }

@@ -13,7 +13,7 @@ from prosar_eval.tasks.forecasting.seasons import calendars, harmonic_terms, mai
 _PRIOR_ROWS = 30
 _SPANS, _FEW_SPANS = (1, 2, 4, 8, 12, 18, 24, 48, 168), (1, 2, 4, 8, 24, 168)
 _FEW_COLUMNS, _MAX_COLUMNS = 4, 24
-_CORRECTED_LEADS = 168
+_CORRECTED_LEADS, _MAX_OUTPUTS = 168, 4096
 _PLAN_VALUES, _FEW_ROWS = 192, 7
 _MAX_FORECASTS, _MAX_ORIGINS = 150_000, 20_000
 _PENALTY = 0.01
@@ -116,7 +116,10 @@ class Correction:
             subsample(len(origins), min(_MAX_ORIGINS, _MAX_FORECASTS // panel.channels))
         ]
         example, plain = features.at(panel.first[:1], frequencies)
-        size, steps = example.size, min(panel.horizon, _CORRECTED_LEADS)
+        size, steps = (
+            example.size,
+            min(panel.horizon, _CORRECTED_LEADS, 1 + _MAX_OUTPUTS // panel.channels),
+        )
         gram, cross = np.zeros((size, size)), np.zeros((size, panel.channels * steps))
         for part in chunks(len(origins), panel.channels * 512):
             x = features.at(panel.rows(origins[part]), frequencies)[0]
