@@ -19,14 +19,14 @@ _CHANNELS = 6
 _SERIES_STEPS = 100
 
 
-def _time(folder: Path, *commands: str) -> Timing:
+def _time(folder: Path, *commands: str, program: tuple[str, ...] = ("-m", "prosar_cli")) -> Timing:
     """The total time of the commands, and the peak memory of the largest."""
     environment = os.environ | {"PROSAR_OFFLINE": "1"}
     if data := environment.get("PROSAR_DATA"):
         environment["PROSAR_DATA"] = str(Path(data).resolve())
     start, peak = time.perf_counter(), 0
     for command in commands:
-        arguments = [sys.executable, "-m", "prosar_cli", *command.split()]
+        arguments = [sys.executable, *program, *command.split()]
         with subprocess.Popen(
             arguments, cwd=folder, env=environment, stdout=subprocess.DEVNULL
         ) as process:
@@ -66,10 +66,20 @@ def _tasks(folder: Path, rows: int, steps: str) -> Iterator[Row]:
         "anomalies": f"anomalies {plant}",
         "segments": f"segments {plant}",
         "search": f"search {plant} --query query.csv --dtw",
+        "motifs": f"motifs {plant}",
         "classify": "classify runs/cases cases.csv --out out.csv",
+        "cluster": "cluster runs/cases cases.csv --out out.csv",
     }
+    case, timings = f"{rows:,} rows of {_CHANNELS} channels", {}
     for work, command in commands.items():
-        yield Row(work, f"{rows:,} rows of {_CHANNELS} channels", _time(folder, command))
+        timings[work] = _time(folder, command)
+        note = f"{timings[work].seconds / timings['data inspect'].seconds:.1f} times data inspect"
+        yield Row(work, case, timings[work], note=note)
+    bare = min(_time(folder, "", program=("-c", "import torch")).seconds for _ in range(3))
+    for work in ("embed", "forecast", "anomalies", "classify"):
+        again = _time(folder, commands[work])
+        note = f"{again.seconds / bare:.1f} times a bare import of torch"
+        yield Row(f"{work}, as saved", case, again, note=note)
 
 
 def run(quick: bool) -> Iterator[Row]:

@@ -1,7 +1,6 @@
 """The scikit-learn estimator."""
 
 import copy
-import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -15,8 +14,7 @@ from torch import nn
 from prosar_augment import Stages
 from prosar_dtw import Segmentation, like
 from prosar_models import monitoring
-from prosar_models.config import check_settings, data_kind, resolve
-from prosar_models.config.schema import Kind
+from prosar_models.config import data_kind
 from prosar_models.forecasting.adaptation import QuantileNetwork
 from prosar_models.io.checkpoint import StrPath, checkpoint_file, read_state, write_state
 from prosar_models.io.inference import Runner
@@ -25,15 +23,15 @@ from prosar_models.losses import LossFunction
 from prosar_models.model import Model, OwnParts
 from prosar_models.training import distributed, fitting, transfer
 from prosar_models.training.devices import explained_memory_errors, resolve_device
+from prosar_models.training.record import new_record
 from prosar_models.training.sampling import Sampler, seeded
-from prosar_models.training.state import Record, State, Tensors
+from prosar_models.training.state import State, Tensors
 from prosar_models.training.trainer import Trainer
 from prosar_models.views import ViewFunction
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MIN_STEPS = 2
 Result = TypeVar("Result", Segmentation, Stages)
 
 
@@ -147,7 +145,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             arrays.append(as_array(validation, column_names(x)))
         distributed.join(device)
         names = column_names(x) if names is None else names
-        record = self._new_record(arrays, data_kind(x, self.settings, y=y), names, own)
+        record = new_record(self, arrays, data_kind(x, self.settings, y=y), names, own)
         source = None
         if start is not None:
             check_is_fitted(start)
@@ -162,51 +160,6 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             data, *held = (Sampler(a, state.scaling, state.record.resolved, device) for a in arrays)
             trainer = Trainer(state, own, data, held[0] if held else None, source)
             return self._adopt(fitting.train(trainer, callbacks, checkpoint), own)
-
-    def _new_record(
-        self, arrays: list[Array], kind: Kind, names: Sequence[str] | None, own: OwnParts
-    ) -> Record:
-        steps = {} if self.steps is None else {"train.steps": self.steps}
-        config = check_settings(self.preset, {**(self.settings or {}), **steps})
-        seed = secrets.randbits(32) if self.random_state is None else self.random_state
-        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-            raise ValueError(f"the seed must be a whole number from 0 to 2**63 - 1, got {seed!r}")
-        covariates = int(self.covariates)
-        channels = arrays[0].shape[2] - covariates
-        if covariates < 0 or channels < 1:
-            raise ValueError(
-                f"covariates={covariates} does not fit data of shape {arrays[0].shape}"
-            )
-        if names is not None and len(set(names[:channels])) != channels:
-            raise ValueError(f"{channels} channels need as many different names, got {list(names)}")
-        check_channels(arrays[-1], channels, covariates)
-        lengths = [checked_lengths(array) for array in arrays]
-        if (time := min(int(length.max()) for length in lengths)) < _MIN_STEPS:
-            raise ValueError(f"training needs series of {_MIN_STEPS} steps or more, got {time}")
-        flat = config.flat()
-        return Record(
-            parameters={
-                "steps": None if self.steps is None else config.train.steps,
-                "random_state": None if self.random_state is None else int(seed),
-                "preset": self.preset,
-                "settings": self.settings and {key: flat[key] for key in self.settings},
-                "covariates": covariates,
-            },
-            settings=flat,
-            resolved=resolve(
-                config,
-                kind,
-                series=int(np.count_nonzero(lengths[0])),
-                time=int(lengths[0].max()),
-                channels=channels,
-                covariates=covariates,
-                own_encoder=own.encoder,
-            ),
-            seed=distributed.from_main(int(seed)),
-            names=None if names is None else tuple(map(str, names)),
-            fingerprint=fitting.fingerprint(*arrays),
-            own_parts=own.names(),
-        )
 
     def _adopt(self, state: State, own: OwnParts) -> Self:
         record, resolved, device = state.record, state.record.resolved, resolve_device(self.device)
@@ -289,10 +242,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fitted_on(self, x: Any) -> bool:
         """Say whether `x` is exactly what pretraining saw."""
-        return (
-            fitting.fingerprint(self._checked(x, allow_empty=True))
-            == self._state.record.fingerprint
-        )
+        array = self._checked(x, allow_empty=True)
+        return fitting.fingerprint(array) == self._state.record.fingerprint
 
     def fine_tune(self, x: Any, y: Any = None, *, steps: int | None = None) -> Self:
         """Return a copy trained further on labels `y`, by default a dataset's own.
