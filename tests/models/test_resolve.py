@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from prosar_eval import read
-from prosar_models import CompactEncoder, ProSAR, check_settings, data_kind
+from prosar_models import CompactEncoder, Config, ProSAR, check_settings, data_kind
 from prosar_models.config import resolve
 from prosar_models.encoders import Defaults
 
@@ -71,3 +71,12 @@ def dated(series, steps, frequency):
 def test_one_rule_tells_a_stream_from_a_collection(x, y, kind):
     assert data_kind(x, y=y) == ProSAR(0, device="cpu").fit(x, y).kind_ == kind
     assert data_kind(x, {"data.kind": "stream"}, y=y) == "stream"
+
+
+@pytest.mark.parametrize(
+    ("series", "channels", "steps"),
+    [(40, 1, 30), (2400, 1, 200), (10**6, 1, 500), (40, 6, 80), (1000, 6, 300), (4800, 6, 400)],
+)
+def test_a_collections_steps_follow_its_size(series, channels, steps):
+    made = resolve(Config(), "collection", series=series, time=100, channels=channels)
+    assert made.auto_steps == steps

@@ -27,6 +27,7 @@ _BATCH_RANGE = (32, 128)
 _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
 _USUAL_STEPS, _COLLECTION_STEPS, _SERIES_A_STEP = 300, (30, 500), 12
 _HEAD_WIDTHS, _SERIES_A_UNIT = (64, 256), 8
+_MIXING_STEPS_A_SERIES = 2
 _MOST_MATCHED_CHANNELS = 64
 _WINDOWS = 8
 _PREDICT_WEIGHT = 10.0
@@ -129,7 +130,9 @@ def resolve(
     if config.train.epochs:  # an epoch draws as many rows as the data has
         steps = math.ceil(config.train.epochs * series * time / (window * batch))
     elif encoder == "compact" and convolutions:
-        steps = int(np.clip(round(series / _SERIES_A_STEP, -1), *_COLLECTION_STEPS))
+        # Random filters serve one channel well; how several combine has to be learned.
+        mixing = min(_USUAL_STEPS, _MIXING_STEPS_A_SERIES * series) if channels > 1 else 0
+        steps = int(np.clip(round(max(series / _SERIES_A_STEP, mixing), -1), *_COLLECTION_STEPS))
     return ResolvedConfig(
         kind=kind,
         channels=channels,
