@@ -30,7 +30,7 @@ def test_forecasting_never_reuses_a_run_that_saw_the_test_rows(prosar, ok, own_f
     assert "Reusing" not in printed
     scores = rows()
     assert list(scores) == ["dataset", "setting", "method", "seed", "horizon", "metric", "value"]
-    assert scores.method.nunique() == 6
+    assert scores.method.nunique() == 7
     assert set(scores.setting) == {"multivariate"}
 
     values = make_plant()[["flow", "drift"]].to_numpy()

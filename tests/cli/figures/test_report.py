@@ -218,3 +218,10 @@ def test_a_collapse_and_an_unfinished_run_are_called_out(demo):
     unfinished, collapsed = health_warnings(SimpleNamespace(finished=False), model)
     assert "not finished" in unfinished
     assert "collapsed" in collapsed
+
+
+def test_an_untrained_run_leaves_the_name_free_and_its_tasks_reach_the_files_report(ok, own_files):
+    ok("motifs", "plant.csv", "--set", "train.steps=0", "--out", "motifs.csv")
+    ok("pretrain", "plant.csv", "--steps", 1)
+    ok("report")
+    assert "motifs: plant.csv" in Path("runs/plant/report.html").read_text(encoding="utf-8")

@@ -30,9 +30,12 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
     """
     model, source, twins = run.model("cpu"), run.source(), _twins(run)
     scored = next((other for other in (run, *twins) if other.results_path.exists()), run)
-    done = tasks.tasks_done(run) or [
-        task for twin in twins for task in tasks.tasks_done(twin, only=run.data.source)
-    ]
+    # Tasks that need no gradient steps make a run of their own.
+    untrained = [o for o in known_runs() if o.config.get("train.steps") == 0 and o != run]
+    done = tasks.tasks_done(run)
+    for other in twins + [other for other in untrained if other.fingerprint == run.fingerprint]:
+        shown = {task.name for task in done}
+        done += [t for t in tasks.tasks_done(other, only=run.data.source) if t.name not in shown]
     example = model.kind_ == "stream" and not any(task.name.startswith("forecast") for task in done)
     results, evaluation = scored.results(), {}
     if scored.evaluation_path.exists():

@@ -7,7 +7,7 @@ from time import monotonic
 
 from prosar_cli.commands.options import TrainingOptions
 from prosar_cli.output.progress import training_progress
-from prosar_cli.output.terminal import note, say
+from prosar_cli.output.terminal import say
 from prosar_cli.runs.configuration import TrainingConfig, code_hash
 from prosar_cli.runs.folder import Run, default_folder, known_runs
 from prosar_cli.runs.prepared import Prepared
@@ -91,7 +91,6 @@ def train(
             resume=resume,
             start=parent,
         )
-    note(model.notes_)
     say(f"Finished {run.folder}: {model.steps_done_:,} steps in {monotonic() - start:.0f} s")
     return Run.open(run.folder) if main else run
 
@@ -119,6 +118,7 @@ def obtain(
     source, key = prepared.data.source, (prepared.key, training.config(), training.seed)
     usual = default_folder(source.lower() if source in BENCHMARKS else source)
     others = (usual.with_name(f"{usual.name}-{digest(key, i)[:8]}") for i in count())
+    short_name &= training.config()["train.steps"] != 0  # that name is for a model that learned
     folder = next(path for path in chain([usual] * short_name, others) if not path.exists())
     wanted = new_run(prepared, training, run.folder if run else folder)
     return train(wanted, prepared, options, resume=run is not None)
