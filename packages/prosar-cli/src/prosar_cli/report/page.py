@@ -34,8 +34,8 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
     untrained = [o for o in known_runs() if o.config.get("train.steps") == 0 and o != run]
     done = tasks.tasks_done(run)
     for other in twins + [other for other in untrained if other.fingerprint == run.fingerprint]:
-        shown = {task.name for task in done}
-        done += [t for t in tasks.tasks_done(other, only=run.data.source) if t.name not in shown]
+        names = {task.name for task in done}
+        done += [t for t in tasks.tasks_done(other, only=run.data.source) if t.name not in names]
     example = model.kind_ == "stream" and not any(task.name.startswith("forecast") for task in done)
     results, evaluation = scored.results(), {}
     if scored.evaluation_path.exists():
