@@ -21,8 +21,14 @@ def test_alarms_and_intervals_name_the_event_and_its_channel(ok):
     assert alarms[150:300].sum() < 20
     assert (top.alarm, top.channels) == (1, "drift")
     assert abs(pd.Timestamp(top.end) - pd.Timestamp("2024-02-03 17:00")) <= pd.Timedelta("4h")
-    ok(*ANOMALIES, "--false-alarms", 0.3)
-    assert pd.read_csv("s.csv").alarm.sum() > alarms.sum()
+
+
+def test_a_higher_rate_of_false_alarms_raises_more(ok):
+    counts = []
+    for rate in (0.001, 0.3):
+        ok("anomalies", "runs/plant", "plant.csv", "--out", "s.csv", "--false-alarms", rate)
+        counts.append(pd.read_csv("s.csv").alarm.sum())
+    assert counts[0] < 10 < 60 < counts[1]
 
 
 def test_the_kept_detector_serves_new_rows_without_the_normal_file(ok):

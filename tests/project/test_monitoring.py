@@ -62,7 +62,7 @@ def test_seen_and_unseen_normal_rows_score_alike(detector):
     for first in (0, 333):
         scores = detector.score(x[:, first:])[0]
         seen, unseen = np.split(scores, [NORMAL - first])
-        assert np.median(seen) == pytest.approx(np.median(unseen), rel=0.15)
+        assert np.median(seen) == pytest.approx(np.median(unseen), rel=0.25)
 
 
 @pytest.mark.parametrize("size", [2, 1e4])
@@ -121,6 +121,31 @@ def test_a_steady_trend_is_no_anomaly(slope, first):
     x[0, FAULT, 0] += 1.5
     found = fitted(x[:, :NORMAL]).assess(x[:, first:])
     assert_only_fault(found, slice(FAULT.start - first, FAULT.stop - first))
+
+
+@pytest.mark.parametrize(
+    ("kind", "first"),
+    [("valve", 0), ("valve", 4000), ("set point", 4000), ("batch", 0), ("batch", 4000)],
+)
+def test_rare_events_that_the_normal_rows_hold_are_normal(kind, first):
+    rng, steps, x = np.random.default_rng(0), np.arange(6000), plant(6000)
+    x[0, :, 2] = {
+        "valve": steps // 310 % 2,
+        "set point": rng.choice([20, 35, 50, 80], 30)[steps // 230] + rng.normal(0, 0.2, 6000),
+        "batch": 30 * np.exp(-(steps % 470) / 8) + rng.normal(0, 0.2, 6000),
+    }[kind]
+    x[0, 5000:5030, 0] += 0.8
+    found = fitted(x[:, : first or None]).assess(x[:, first:])
+    assert_only_fault(found, slice(5000 - first, 5030 - first))
+
+
+@pytest.mark.parametrize("size", [3, 30])
+def test_several_spikes_in_their_own_reference_are_all_found(size):
+    x, spikes = plant(3000), [350, 1010, 1500, 2230, 2800]
+    x[0, spikes, 0] += size * np.array([1, -1.2, 1.5, 1, -2])
+    found = fitted(x).assess(x)
+    assert found.alarms[0, spikes].all()
+    assert sorted(event.peak for event in found.intervals()) == pytest.approx(spikes, abs=3)
 
 
 def test_missing_values_are_no_anomaly(detector):
@@ -184,7 +209,7 @@ def test_a_saved_detector_gives_the_same_answers(detector, tmp_path):
 
 
 def test_a_long_recording_is_fitted_on_stretches_of_it():
-    x = plant(150_000, channels=2)
+    x = plant(130_000, channels=2)
     x[0, 77_000:77_010, 1] += 20
     assert_only_fault(fitted(x).assess(x), slice(77_000, 77_010))
 

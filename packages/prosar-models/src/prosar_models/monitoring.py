@@ -14,11 +14,13 @@ _A_STEP = 8  # short windows take few shapes
 _OVERLAP, _SPARSE_OVERLAP = 16, 2
 _RARE = 0.25
 _MANY_VALUES = 250_000
-_KINDS = {"centred": False, "standardised": True}
+# A window is divided by its spread or, if that is less, by this floor. With the higher floor its
+# size counts too, up to where it is far livelier than usual, as at a change of set point.
+_FLOORS = {"shape": 0.05, "size": 2.0}
 
 
-def learn(folds: Sequence[Array], *, rounds: int = ROUNDS) -> dict[str, Array]:
-    """Prototypes of each fold (series, time, channels), centred and standardised, at each length.
+def learn(folds: Sequence[Array], *, rounds: int = ROUNDS, rare: float = _RARE) -> dict[str, Array]:
+    """Prototypes of each fold (series, time, channels), of two kinds, at each length.
 
     Returns
     -------
@@ -31,11 +33,9 @@ def learn(folds: Sequence[Array], *, rounds: int = ROUNDS) -> dict[str, Array]:
     state = {"overlap": np.array(_SPARSE_OVERLAP if large else _OVERLAP)}
     for length in doubling_lengths(_SHORTEST, longest):
         count = max(1, min(_MOST_A_FOLD, _A_STEP * length, rows // 2) // (1 + large))
-        for kind, standardise in _KINDS.items():
-            scale = ShortPrototypes(length, parts[0].shape[2], count=count, standardise=standardise)
-            found = [
-                scale.fit(part, rounds=rounds, rare=_RARE).prototypes.clone() for part in parts
-            ]
+        for kind, floor in _FLOORS.items():
+            scale = ShortPrototypes(length, parts[0].shape[2], count=count, floor=floor)
+            found = [scale.fit(part, rounds=rounds, rare=rare).prototypes.clone() for part in parts]
             state[f"{kind} {length}"] = torch.stack(found, dim=1).numpy()
     return state
 
@@ -49,7 +49,7 @@ def match(state: Mapping[str, Array], x: Array) -> Iterator[tuple[int, int, Arra
     for name in sorted(state.keys() - {"overlap"}):
         kind, length = name.split()
         channels, folds, count, _ = state[name].shape
-        scale = ShortPrototypes(int(length), channels, count=count, standardise=_KINDS[kind])
+        scale = ShortPrototypes(int(length), channels, count=count, floor=_FLOORS[kind])
         scale.prototypes = torch.from_numpy(state[name]).flatten(1, 2)
         stride = max(1, scale.length // int(state["overlap"]))
         distances, observed = scale.nearest(torch.from_numpy(x), stride=stride, groups=folds)

@@ -46,7 +46,7 @@ def anomalies(
     from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
 
     ScoreTail.check(rate := FALSE_ALARMS if false_alarms is None else false_alarms)
-    workspace = Workspace(task, [normal], pretrain_on=normal)
+    workspace = Workspace(task, [normal], pretrain_on=normal, settings={"train.steps": 0})
     workspace.check_output(out)
     if intervals is not None:
         workspace.check_output(intervals)

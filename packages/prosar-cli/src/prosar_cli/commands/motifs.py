@@ -17,7 +17,7 @@ def motifs(*, out: Output, top: Top = 10, task: Task) -> None:
     from prosar_cli.output.frames import spans, write_table
     from prosar_cli.output.terminal import Table
 
-    workspace = Workspace(task)
+    workspace = Workspace(task, settings={"train.steps": 0})
     workspace.check_output(out)
     dataset = workspace.read()
     found = workspace.model.motifs(dataset, top=top)

@@ -117,7 +117,7 @@ class AnomalyDetector(Task):
         Rows that were among the normal ones are known again, and judged by the rest of those.
         """
         dataset = self._checked(data)
-        if (given := int(dataset.lengths.max())) < self.reach_ * 3 // 4:
+        if (given := int(dataset.lengths.max())) < self.reach_ // 3:
             _warn(
                 f"{given} rows are too few to show the longer patterns, so scores may be lower "
                 f"than in the whole recording: give {self.reach_} or more, with the earlier rows"

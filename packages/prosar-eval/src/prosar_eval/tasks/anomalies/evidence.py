@@ -9,13 +9,13 @@ import numpy as np
 from prosar_eval.tasks.anomalies.filters import moving_least, moving_mean, quantiles
 from prosar_eval.tasks.anomalies.linear import Autoregression, JointValues, WeeklyProfile
 from prosar_eval.tasks.anomalies.matching import Matcher
-from prosar_eval.tasks.anomalies.normal import FOLDS, usual_range
+from prosar_eval.tasks.anomalies.normal import FOLDS, UNSEEN, usual_range
 from prosar_eval.tasks.arrays import Array, any_value
 
-_LEVEL_WEIGHT, _OUT_OF_RANGE_WEIGHT, _FORECAST_WEIGHT = 0.25, 1.5, 0.15
-_LEVEL_WIDTHS, _FORECAST_WIDTHS, _POOLED_WIDTHS = (1, 8, 32), (2, 16), (32, 128)
-_TAME = 3.0
-_LEAST_RANGE, _LEAST_POOLED, _LEAST_OF_MEDIAN = 0.01, 0.5, 0.6
+_LEVEL_WEIGHT, _OUT_OF_RANGE_WEIGHT, _FORECAST_WEIGHT = 0.15, 1.5, 0.1
+_LEVEL_WIDTHS, _FORECAST_WIDTHS, _POOLED_WIDTHS = (1, 8, 32), (2, 16), (32, 128, 384)
+_TAME, _RARE, _BACKING = 3.0, 2.0, 8.0
+_LEAST_RANGE, _LEAST_POOLED, _LEAST_OF_MEDIAN = 0.02, 0.5, 0.6
 _BLOCKS, _SMOOTH, _SLOW_SHARE, _STEADY = 16, 0.9, 0.35, 0.8
 _WANDERING, _TRENDING = 3.5, 40
 
@@ -99,7 +99,8 @@ class _Pass:
         # Within its usual range a level says little, and beyond it much.
         levels = _LEVEL_WEIGHT * levels + _OUT_OF_RANGE_WEIGHT * np.maximum(levels - 1, 0)
         levels[np.isnan(x)] = np.nan
-        shapes += _FORECAST_WEIGHT * self.surprise()
+        # A known shape, such as a valve's switching, may be a surprise and is no anomaly.
+        shapes += _FORECAST_WEIGHT * np.minimum(self.surprise(), _BACKING * shapes.clip(0))
         total = self.shared("total", shapes + levels)
         # Weak evidence adds up along a stretch, while a strong event must not flood its neighbours.
         tamed = _TAME * np.arcsinh(total / _TAME)
@@ -113,13 +114,26 @@ class _Pass:
         return Strangeness(blame, np.fmax.reduce(self.shared("local", local + levels), axis=2))
 
     def scaled(self, name: str, values: Array, stride: int = 1) -> Array:
-        """`values` with each channel's normal median at 0 and its 99th percentile at 1 or less."""
+        """`values` with each channel's normal median at 0 and its 99th percentile at 1 or less.
+
+        Peaks that most folds hold, as of a valve's switching, stay near 1 too. The normal rows
+        themselves get no such pardon, since those peaks may be faults.
+        """
+        folds = self.folds[:, ::stride]
         if self.learning:
-            median, span = usual_range(values, self.folds[:, ::stride])
-            least = np.maximum(_LEAST_OF_MEDIAN * np.abs(median), _LEAST_RANGE)
-            self.evidence.scales[name] = np.array([median, np.maximum(span, least)], np.float32)
-        median, span = self.evidence.scales[name]
-        return np.asarray((values - median) / span)
+            median, span = usual_range(values, folds)
+            span = np.maximum(span, np.maximum(_LEAST_OF_MEDIAN * np.abs(median), _LEAST_RANGE))
+            peaks = [np.fmax.reduce(values[folds == fold], initial=0) for fold in range(FOLDS)]
+            wider = np.median(peaks, axis=0) - median
+            wider = np.where(wider > _RARE * span, wider, span)
+            self.evidence.scales[name] = np.array([median, span, wider], np.float32)
+        return self.unit(name, values, stride)
+
+    def unit(self, name: str, values: Array, stride: int = 1) -> Array:
+        median, span, wider = self.evidence.scales[name]
+        if not (self.learning or (span == wider).all()):
+            wider = np.where(self.folds[:, ::stride, None] == UNSEEN, wider, span)
+        return np.asarray((values - median) / wider)
 
     def shared(self, name: str, values: Array, least: float = _LEAST_RANGE) -> Array:
         """Like `scaled`, by one scale for all channels: their own would only add noise."""
@@ -168,15 +182,16 @@ class _Pass:
         scales = self.evidence.scales
         if self.learning:
             scales[f"{name} wander"] = _wander(line)
-        line = self.scaled(name, line)
+            scales[name] = usual_range(line, self.folds)[0]
+        line = line - scales[name]
         steps = self.rows.earlier + np.arange(line.shape[1])[:, None]
-        growth = (1 + steps / self.evidence.rows).astype(np.float32)
-        allowance = growth * (scales[f"{name} wander"] / scales[name][1]).astype(np.float32)
+        allowance = ((1 + steps / self.evidence.rows) * scales[f"{name} wander"]).astype(np.float32)
 
         def beyond(width: int) -> Array:
             distance, measure = np.abs(moving_mean(line, width)), f"{name} {width}"
-            scaled = self.scaled(measure, distance)
-            return np.asarray(scaled - np.minimum(distance, allowance) / scales[measure][1])
+            if self.learning:
+                self.scaled(measure, distance)
+            return self.unit(measure, (distance - allowance).clip(0))
 
         return _mean(map(beyond, _LEVEL_WIDTHS))
 

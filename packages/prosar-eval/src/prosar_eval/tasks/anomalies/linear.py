@@ -126,7 +126,7 @@ class WeeklyProfile:
         sums, counts = np.zeros((2, FOLDS + 1, 7 * 24, x.shape[2]), dtype=np.float32)
         if hours is None:
             return cls(sums)
-        x = x.clip(-_CLIP, _CLIP)
+        x = x.clip(*quantiles(x.reshape(-1, x.shape[2]), [0.01, 0.99]))
         np.add.at(sums, (folds, hours), np.nan_to_num(x))
         np.add.at(counts, (folds, hours), np.isfinite(x).astype(np.float32))
         sums, counts = ((part.sum(axis=0) - part).reshape(shape) for part in (sums, counts))
