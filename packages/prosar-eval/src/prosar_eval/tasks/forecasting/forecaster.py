@@ -201,17 +201,18 @@ class Forecaster(Task):
         return self._forecast(members, layout, scales, dataset.ids)
 
     def suits(self, data: Any) -> bool:
-        """Whether this fit should forecast `data`, which a new one would do better if `data` has
-        another step, twice the rows, new known inputs, or many rows and none of these series."""
+        """Whether `data` can do without a fit of its own.
+
+        It cannot if it has another step, twice the rows, new known inputs, or many rows and none
+        of the fitted series.
+        """
         fit, dataset = self.fit_, named(data)
         usable = [*fit.columns.targets, *fit.columns.others]
         now = Columns.of(
             dataset, fit.horizon, targets=self.targets, known=self.known, usable=usable
         )
         share = np.minimum(dataset.lengths, MAX_ROWS).sum() / fit.rows
-        strangers = bool(fit.ids and dataset.ids) and set(fit.ids or ()).isdisjoint(
-            dataset.ids or ()
-        )
+        strangers = fit.ids and dataset.ids and set(fit.ids).isdisjoint(dataset.ids)
         return (
             dataset.frequency == fit.frequency
             and set(now.inputs) <= set(self.known_)

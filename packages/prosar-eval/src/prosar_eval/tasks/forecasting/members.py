@@ -118,7 +118,8 @@ class Members:
         horizon, places = self.panel.horizon, self.places(origins)
         shape = (len(origins), self.panel.channels, -1)
         linear, widths = self._linear(origins, horizon), None
-        found, both = [], self.fitted.correction(self._features, self.panel.rows(origins))
+        found: list[Array] = []
+        both = self.fitted.correction(self._features, self.panel.rows(origins))
         corrections = {"corrected": both[0], "corrected-by-level": both[1]}
         for index, name in enumerate(TRUST):
             used = np.ones(horizon) if weights is None else weights[index].max(axis=0)
@@ -152,11 +153,9 @@ class Members:
             own[..., : len(reached)] = values[..., reached - 1]
         errors -= truth
         naive = np.nan_to_num(self.panel.naive_errors(self.panel.lengths), nan=1)
-        errors /= (
-            (naive if median else naive / naive.mean(axis=1, keepdims=True))[:, origins.series]
-            .T[..., None]
-            .astype(np.float32)
-        )
+        # Series count by their own naive errors; for a mean, targets count by their spreads.
+        units = naive if median else naive / naive.mean(axis=1, keepdims=True)
+        errors /= units.T[origins.series, :, None].astype(np.float32)
         trust = np.array(list(TRUST.values()))
         return stack(errors.swapaxes(1, 2), trust, leads, self.panel.horizon, rows, median=median)
 
