@@ -38,7 +38,7 @@ from prosar_eval.tasks.forecasting.scoring import Errors
 from prosar_eval.tasks.similarity import Hit, search
 from prosar_eval.tasks.windowing import Windows, cut_windows, window_starts, windows
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BENCHMARKS",

@@ -20,7 +20,7 @@ from prosar_models.training.distributed import is_main_process
 from prosar_models.training.state import Progress
 from prosar_models.views import SemanticView
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ABLATIONS",
     "PRESETS",
