@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -162,6 +163,22 @@ def test_the_files_of_the_first_release_still_open(prosar, ok, own_runs, tmp_pat
     ok("eval", "ramps.csv", "--run", "runs/ramps", "--methods", "probe")
     shutil.copy("runs/gestures/model.safetensors", "runs/ramps")
     assert prosar("embed", "runs/ramps", "ramps.csv", "--out", "e.csv").refused("not this run's")
+
+
+def test_a_first_release_run_finds_its_data_though_the_reader_now_chooses_otherwise(prosar, ok):
+    steps = np.arange(100)
+    table = pd.DataFrame({"time": 45_000 + steps, "RECORD": steps + 7, "flow": np.sin(steps)})
+    table.to_csv("log.csv", index=False)
+    ok("pretrain", "log.csv", "--steps", 1, "--columns", "RECORD,flow", "--time-format", "number")
+    path = Path("runs/log/run.json")
+    record = json.loads(path.read_text())
+    del record["code"], record["weights"]
+    record["format"], record["data"]["read_options"] = 1, {}  # that reader needed no options
+    path.write_text(json.dumps(record))
+    assert Run.open("runs/log").source().train.columns == ("RECORD", "flow")
+    assert "already finished" in ok("pretrain", "log.csv", "--resume")
+    table.assign(flow=np.cos(steps)).to_csv("log.csv", index=False)
+    assert prosar("viz", "alignment", "runs/log").refused("has changed")
 
 
 def test_a_fitted_task_is_kept_until_its_inputs_or_the_weights_change(ok, own_runs):

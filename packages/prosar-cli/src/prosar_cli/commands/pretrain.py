@@ -70,7 +70,7 @@ def pretrain(
     earlier = earlier_run(folder, may_replace=resume or overwrite)
     earlier = earlier if resume else None
     if earlier is not None:
-        spec = spec.inheriting(earlier.data)
+        spec = spec.inheriting(earlier.data_as_read())
         if earlier.holdout != "backtest":  # which is the default wherever it applies
             holdout = holdout or earlier.holdout
 

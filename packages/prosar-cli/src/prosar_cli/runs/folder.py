@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -129,10 +129,21 @@ class Run:
             )
         return model
 
+    def data_as_read(self, load: Callable[[DataSpec], Source] = DataSpec.load) -> DataSpec:
+        """`data`, with the options that make today's reader choose as that of format 1 did."""
+        if not self.code and self.columns:
+            columns = {"columns": ",".join(self.columns)}
+            for pinned in ({}, columns, columns | {"time_format": "number"}):
+                data = replace(self.data, read_options=self.data.read_options | pinned)
+                with suppress(OSError, ValueError):
+                    if fingerprint(load(data).train) == self.fingerprint:
+                        return data
+        return self.data
+
     def source(self, load: Callable[[DataSpec], Source] = DataSpec.load) -> Source:
         """Read the run's data again, whole, and make sure that it is what was trained on."""
         try:
-            source = load(self.data)
+            source = load(self.data_as_read(load))
         except (OSError, ValueError) as error:
             raise OSError(
                 f"{self.folder} was trained on {self.data.source}, which can no longer be read "

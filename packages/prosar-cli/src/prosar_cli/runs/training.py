@@ -52,8 +52,8 @@ def difference(run: Run, wanted: Run) -> str | None:
         {**r.config, "seed": r.training.seed, "--from": r.training.start} for r in (run, wanted)
     )
     for key in asked:
-        if had.get(key) != asked[key]:
-            return f"was trained with {key} = {had.get(key)}, not {asked[key]}"
+        if had.get(key, asked[key]) != asked[key]:  # a setting may be newer than the run
+            return f"was trained with {key} = {had[key]}, not {asked[key]}"
     return None
 
 
