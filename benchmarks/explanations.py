@@ -35,17 +35,19 @@ def moved_at_random(mask, rng):
 
 
 def accuracy_lost(source, rng):
-    """By setting the top fifth of the steps to the series' mean, and a random fifth."""
+    """By erasing the top fifth of the steps, and a random fifth: as missing, then as the mean."""
     test = source.test.take(rng.permutation(len(source.test))[:SERIES])
     classifier, x = Classifier(ProSAR()).fit(source.train), test.values
     top = (-classifier.explain(x)).argsort(axis=1).argsort(axis=1) < x.shape[1] // 5
 
-    def accuracy(mask):
-        erased = np.where(mask[..., None], np.nanmean(x, axis=1, keepdims=True), x)
-        return classifier.score(erased, test.labels)
+    randoms, whole = [moved_at_random(top, rng) for _ in range(3)], classifier.score(test)
 
-    whole, random = accuracy(top & False), [accuracy(moved_at_random(top, rng)) for _ in range(3)]
-    return whole - accuracy(top), whole - np.mean(random)
+    def lost(masks, filling):
+        erased = (np.where(mask[..., None], filling, x) for mask in masks)
+        return whole - np.mean([classifier.score(series, test.labels) for series in erased])
+
+    fillings = np.nan, np.nanmean(x, axis=1, keepdims=True)
+    return [lost(masks, filling) for filling in fillings for masks in ([top], randoms)]
 
 
 def main():
@@ -60,8 +62,9 @@ def main():
         print(f"{name}: Bearings' largest impact held {held:.0%}, by chance {mask.mean():.0%}")
     names = sorted({path.name for path in (data / "ucr").iterdir()} - set(CHOSEN_ON.split()))[::4]
     lost = [accuracy_lost(load(data / "ucr" / name), rng) for name in names]
-    for name, (top, random) in zip([*names, "mean"], [*lost, np.mean(lost, axis=0)], strict=True):
-        print(f"{name}: accuracy lost {top:.3f}, by a random fifth {random:.3f}")
+    print("accuracy lost by the top fifth and a random one: as missing, then as the mean")
+    for name, row in zip([*names, "mean"], [*lost, np.mean(lost, axis=0)], strict=True):
+        print(name, *(f"{value:.3f}" for value in row))
 
 
 if __name__ == "__main__":

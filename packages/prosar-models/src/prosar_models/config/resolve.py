@@ -26,6 +26,7 @@ _BATCH_RANGE = (32, 128)
 # With hundreds of channels the views cost more than the network, so the batch shrinks.
 _BATCH_VALUES, _SMALLEST_BATCH = 1 << 21, 8
 _USUAL_STEPS, _COLLECTION_STEPS, _SERIES_A_STEP = 300, (30, 500), 12
+_FEWEST_STREAM_STEPS, _VALUES_A_STEP = 70, 25
 _HEAD_WIDTHS, _SERIES_A_UNIT = (64, 256), 8
 _MIXING_STEPS_A_SERIES = 2
 _MOST_MATCHED_CHANNELS = 64
@@ -129,6 +130,8 @@ def resolve(
     steps = _USUAL_STEPS
     if config.train.epochs:  # an epoch draws as many rows as the data has
         steps = math.ceil(config.train.epochs * series * time / (window * batch))
+    elif encoder == "compact" and stream:
+        steps = min(steps, max(_FEWEST_STREAM_STEPS, series * time * channels // _VALUES_A_STEP))
     elif encoder == "compact" and convolutions:
         # Random filters serve one channel well; how several combine has to be learned.
         mixing = min(_USUAL_STEPS, _MIXING_STEPS_A_SERIES * series) if channels > 1 else 0
