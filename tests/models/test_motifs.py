@@ -44,6 +44,16 @@ def test_sizes_gaps_trends_and_a_loggers_code_change_little():
     assert overlap(ProSAR().motifs(x, top=1), mask) > 0.75
 
 
+def test_occurrences_of_unlike_lengths_are_one_motif():
+    x, lengths = np.random.default_rng(0).normal(0, 0.3, (12, 800, 1)), np.arange(52, 76, 2)
+    for row, length in enumerate(lengths):
+        x[row, 50 * row + 20 :][:length, 0] += 2 * np.sin(np.linspace(0, 6 * np.pi, length))
+    found = ProSAR().motifs(x)
+    assert list(found.series) == list(range(12))
+    assert set(found.motif) == {0}
+    np.testing.assert_allclose(found.end - found.start + 1, lengths, rtol=0.15)
+
+
 def test_noise_drift_and_tiny_or_flat_data_have_no_motif():
     noise = np.random.default_rng(0).normal(size=(1, 4000, 2))
     for x in (noise, noise.cumsum(axis=1), noise[:, :5], noise * 0, noise * np.nan):
