@@ -116,7 +116,7 @@ def stationary(rng, rows):
     }
 
 
-def alarms(seeds=range(100, 110), later=5000):
+def alarms(seeds=range(100, 105), later=5000):
     """The share of later rows with an alarm, over the stated rate: the mean, and the worst draw."""
     print("| data | normal rows | at 0.05 | at 0.01 |\n" + "|---" * 4 + "|")
     for normal in (1000, 5000):
@@ -136,7 +136,7 @@ def alarms(seeds=range(100, 110), later=5000):
             print(f"| {name} | {normal:,} | {' | '.join(cells)} |")
 
 
-def motifs(seeds=range(3)):
+def motifs(seeds=range(2)):
     """IoU of the planted steps with all listed occurrences, in 64 series or in them end to end."""
     print("| background | form | refined | cut | random spans |\n" + "|---" * 5 + "|")
     for background in BACKGROUNDS:

@@ -93,6 +93,12 @@ def test_each_series_of_a_panel_is_judged_in_its_own_units():
     np.testing.assert_allclose(alone[0], detector.score(table)[2], rtol=1e-3)
 
 
+def test_short_series_of_mixed_size_get_their_own_units_too():
+    x = np.concatenate([plant(250, channels=1, seed=seed) * 3**seed for seed in range(8)])
+    x[0, 200:210] -= 2
+    assert_only_fault(fitted(x[:, :120]).assess(x), slice(200, 210))
+
+
 @pytest.mark.parametrize("marker", [-9999, 1e30])
 def test_a_loggers_marker_among_the_normal_rows_is_a_missing_value(marker):
     x = plant(channels=1)

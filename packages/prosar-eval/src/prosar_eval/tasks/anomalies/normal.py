@@ -17,6 +17,7 @@ UNSEEN = FOLDS
 _LAGS = (1, 3, 7, 17, 41)
 _SAMPLED_STEPS = 20_000
 _LONG_SERIES, _UNLIKE = 200, 1.5
+_SHORT_SERIES, _MIXED = 30, 5.0
 _CONSTANT_MOVE = 10.0  # in spreads: what any move of a constant channel counts as
 _LIMIT = 1e6
 _KEY_ROWS = 8
@@ -48,7 +49,11 @@ class Units:
         unlike = (np.abs(centre - usual_centre) > usual_spread) | (
             np.fmax(spread, usual_spread) > _UNLIKE * np.fmin(spread, usual_spread)
         )
-        if np.median(normal.lengths) < _LONG_SERIES or not unlike.any():
+        small, large = quantiles(np.where(spread > 0, spread, np.nan), [0.1, 0.9])
+        mixed = (large > _MIXED * small).any()  # short series differ a little by chance
+        if not unlike.any() or np.median(normal.lengths) < (
+            _SHORT_SERIES if mixed else _LONG_SERIES
+        ):
             centre, spread = _measured(values.reshape(1, -1, values.shape[2]))
         return cls(centre, spread, np.array(normal.ids or (), str), absurd[logger_codes(absurd)])
 
