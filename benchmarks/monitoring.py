@@ -136,7 +136,7 @@ def alarms(seeds=range(100, 105), later=5000):
             print(f"| {name} | {normal:,} | {' | '.join(cells)} |")
 
 
-def motifs(seeds=range(2)):
+def motifs(seeds=(2, 3)):
     """IoU of the planted steps with all listed occurrences, in 64 series or in them end to end."""
     print("| background | form | refined | cut | random spans |\n" + "|---" * 5 + "|")
     for background in BACKGROUNDS:

@@ -147,7 +147,8 @@ class _Line:
         spacing = _spacing(length)
         values, hop = self.whitened(spacing)[:, channels], max(1, spacing // 2)
         prototype = _unit(_unit(np.nan_to_num(values[examples])).mean(axis=0))
-        lost = (np.isnan(values[::hop]) | self.taken[::hop, channels]).mean(axis=1)
+        # Steps of earlier motifs weigh heavily, or a long window around one would recur too.
+        lost = (np.isnan(values[::hop]) + 10 * self.taken[::hop, channels]).mean(axis=1)
         lines, series = np.nan_to_num(values[::hop]).astype(np.float64), self.series[::hop]
         widths = np.unique([round(length * scale / hop) for scale in scales]).clip(2, len(lines))
         each = np.array([_matches(lines, lost, series, prototype, width) for width in widths])
