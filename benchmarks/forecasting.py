@@ -39,9 +39,9 @@ SETTINGS = [
 NO_CONTRAST = dict.fromkeys(("loss.intra", "loss.inter", "loss.steps"), 0.0)
 VARIANTS: dict[str, dict[str, Any]] = {
     "prosar": {},
-    "adapted only": {},
+    "no pretraining": {},
     "no contrast": {"settings": NO_CONTRAST},
-    "no gradient": {"steps": 1, "settings": {"train.learning_rate": 1e-12}},
+    "no gradient step": {"steps": 1, "settings": {"train.learning_rate": 1e-12}},
 }
 DAY, DAYS = 24, 20
 _pretrained: dict[str, Any] = {}
@@ -68,7 +68,7 @@ def naive_error(history: np.ndarray, season: int) -> float:
 def score_panel(name: str, variant: str) -> dict[str, Any]:
     (horizon, season, _), (past, whole) = PANELS[name], panel(name)
     started, model = time.process_time(), ProSAR(**VARIANTS[variant])
-    if variant == "adapted only":
+    if variant == "no pretraining":
         model = (_pretrained.get(name) or model.fit(before_backtest(past))).untrained()
     forecaster = Forecaster(model, horizon=horizon).fit(past)
     forecast, seconds = forecaster.predict(), time.process_time() - started
@@ -145,7 +145,7 @@ def panels(kept: Kept) -> pd.DataFrame:
 def prices(kept: Kept) -> pd.DataFrame:
     rows = {}
     for name, published in MARKETS.items():
-        variants = ("prosar", "no gradient")
+        variants = ("prosar", "no gradient step")
         found = {v: kept(f"{name} {v}", partial(score_market, name, v)) for v in variants}
         rows[name] = {variant: figures["mase"] for variant, figures in found.items()}
         rows[name] |= {
