@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from benchmarks.harness import HEADER
 
-SUITES = ("dtw", "training", "heads", "reading", "commands", "scale")
+SUITES = ("dtw", "training", "heads", "reading", "commands", "growth", "scale")
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Whether segments find events, and whether explanations find what decides a label.
 
-Run `python -m benchmarks.explanations`, with $PROSAR_DATA holding `pools` and `ucr`.
+A part of `python -m benchmarks.monitoring`; $PROSAR_DATA must hold `pools` and `ucr`.
 """
 
 import os
@@ -50,7 +50,7 @@ def accuracy_lost(source, rng):
     return [lost(masks, filling) for filling in fillings for masks in ([top], randoms)]
 
 
-def main():
+def explanations():
     data, rng = Path(os.environ["PROSAR_DATA"]), np.random.default_rng(0)
     bearings = load(data / "pools" / "Bearings").train.values[::4]
     for name, settings in SEGMENTS.items():
@@ -60,12 +60,12 @@ def main():
         mask = segments(bearings, settings)
         held = mask[np.arange(len(mask)), np.abs(bearings[..., 0]).argmax(axis=1)].mean()
         print(f"{name}: Bearings' largest impact held {held:.0%}, by chance {mask.mean():.0%}")
+    pigs = load(data / "ucr" / "PigAirwayPressure")
+    for name, settings in {"default": {}, "no matches": {"patterns.matches": 0}}.items():
+        accuracy = Classifier(ProSAR(settings=settings)).fit(pigs.train).score(pigs.test)
+        print(f"{name}: PigAirwayPressure's accuracy {accuracy:.3f}")
     names = sorted({path.name for path in (data / "ucr").iterdir()} - set(CHOSEN_ON.split()))[::4]
     lost = [accuracy_lost(load(data / "ucr" / name), rng) for name in names]
     print("accuracy lost by the top fifth and a random one: as missing, then as the mean")
     for name, row in zip([*names, "mean"], [*lost, np.mean(lost, axis=0)], strict=True):
         print(name, *(f"{value:.3f}" for value in row))
-
-
-if __name__ == "__main__":
-    main()

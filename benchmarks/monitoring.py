@@ -18,6 +18,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter, periodogram
 from sklearn.metrics import average_precision_score, f1_score, pairwise_distances_argmin_min
 
+from benchmarks.explanations import explanations
 from benchmarks.planted import BACKGROUNDS, iou, planted
 from prosar_eval import AnomalyDetector, read
 from prosar_models import ProSAR, monitoring
@@ -177,7 +178,7 @@ def stumpy(rows=100_000, length=100):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    parts = {part.__name__: part for part in (anomalies, alarms, motifs, stumpy)}
+    parts = {part.__name__: part for part in (anomalies, alarms, motifs, explanations, stumpy)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print(flush=True)

@@ -2,7 +2,9 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 from typer.main import get_command
 
 from prosar_cli.app import COMMANDS, app
@@ -28,6 +30,32 @@ def test_the_walk_through_runs_on_the_files_that_it_generates(ok):
     assert pd.read_csv("matches.csv").start[0] == "2025-04-05 00:00:00"
     assert len(pd.read_parquet("days.parquet")) == 30
     assert (pd.read_csv("labels.csv").label == ["good", "worn"] * 20).mean() > 0.9
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("prosar ")]
+
+
+PAGES = ["../README.md", "figures.md", *sorted(f"guides/{p.name}" for p in DOCS.glob("guides/*"))]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_the_commands_on_a_page_run(page, ok, make_plant):
+    for name in ("plant", "sales", "today", "last-month"):
+        make_plant().to_csv(f"{name}.csv", index=False)
+    cycle, step = np.divmod(np.arange(12 * 128), 128)
+    current = np.sin(step / (4 + cycle % 2)) + np.random.default_rng(0).normal(0, 0.1, len(step))
+    cycles = pd.DataFrame({"id": cycle, "time": step, "current": current})
+    for name in ("cycles", "new"):
+        cycles.to_csv(f"{name}.csv", index=False)
+    cycles.assign(label=cycle % 2).to_csv("known.csv", index=False)
+    cycles[["current"]].to_csv("day.csv", index=False)
+    for arguments in commands(page):
+        on_a_file = arguments[0] == "pretrain" or "".join(arguments[1:2]).endswith(".csv")
+        ok(*arguments, *(["--steps", 2] if on_a_file else []))
+        if "--out" in arguments:
+            assert Path(arguments[arguments.index("--out") + 1]).stat().st_size
 
 
 def test_the_reference_names_every_option():
