@@ -186,7 +186,7 @@ class Clusterer(ClusterMixin, Task):  # type: ignore[misc]
 def _timeless(model: Encoder, values: Array) -> Encoder:
     """`model` with its calendar stopped, so that only the values set instances apart."""
     moment = Dataset(values[:1, :1], times=(pd.DatetimeIndex([_ANY_DATE]),))
-    return FixedCalendar(model, moment, keep_week=False)
+    return FixedCalendar(model, moment)
 
 
 def _unit(vectors: Array) -> Array:

@@ -14,7 +14,6 @@ from prosar_eval.tasks.arrays import Array, Scaling, any_value
 CONTEXT = 200
 """The rows before a step that its causal embedding sees, unless the encoder has a ``reach_``."""
 
-_WEEK_INPUTS = 3
 _TILE_STEPS = 4096
 _TILES_KEPT = 64
 
@@ -151,21 +150,18 @@ def _checked(output: Any, leading: tuple[int, ...], method: str) -> Array:
 class FixedCalendar:
     """An encoder whose calendar inputs stand still, so that the date cannot set steps apart.
 
-    They stay as they are in the middle of `dataset`. With `keep_week`, the minute, hour and
-    weekday still run; without it, the data that is encoded needs no dates.
+    They stay as they are in the middle of `dataset`, and the data that is encoded needs no dates.
     """
 
-    def __init__(self, encoder: Encoder, dataset: Dataset, *, keep_week: bool) -> None:
+    def __init__(self, encoder: Encoder, dataset: Dataset) -> None:
         self._encoder = encoder
         self._fixed = np.empty(0)
         self.standardised_ = getattr(encoder, "standardised_", False)
-        self.reach_ = getattr(encoder, "reach_", CONTEXT + 1)
-        self.covariates = getattr(encoder, "covariates", 0) if keep_week else 0
         if getattr(encoder, "covariates", 0):
             longest = dataset.take([dataset.lengths.argmax()])
             middle = int(longest.lengths[0]) // 2
             row = encoder_input(encoder, longest.rows(middle, middle + 1))[0, 0]
-            self._fixed = row[dataset.values.shape[2] + (_WEEK_INPUTS if keep_week else 0) :]
+            self._fixed = row[dataset.values.shape[2] :]
 
     def transform(self, x: Array, /) -> Any:
         return self._encoder.transform(self._complete(x))
@@ -176,10 +172,9 @@ class FixedCalendar:
     def _complete(self, x: Array) -> Array:
         if not len(self._fixed):
             return x
-        running = x[..., : -len(self._fixed)] if self.covariates else x
-        started = any_value(running, 2)[..., None]
+        started = any_value(x, 2)[..., None]
         unpadded = np.maximum.accumulate(started[:, ::-1], axis=1)[:, ::-1]
-        return np.concatenate([running, np.where(unpadded, self._fixed, np.nan)], axis=2)
+        return np.concatenate([x, np.where(unpadded, self._fixed, np.nan)], axis=2)
 
 
 class StepEmbeddings:

@@ -71,7 +71,7 @@ def search(
     lengths = np.full(len(queries), dataset.values.shape[1]) if whole else queries.lengths
     if (steps := lengths.max()) > dataset.values.shape[1]:
         raise ValueError(f"the query has {steps} steps, more than the data: give a shorter one")
-    model = FixedCalendar(model, dataset, keep_week=False)
+    model = FixedCalendar(model, dataset)
     vectors = embed_series(model, queries.values)
     scaling = Scaling.of(dataset.values) if distance else None
     hits = []
