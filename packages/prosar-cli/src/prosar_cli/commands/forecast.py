@@ -87,11 +87,8 @@ def forecast(
     ends = value_ends(dataset.values).max(axis=1)
     blank = int((dataset.lengths - ends).min())
     if blank and blank != options["horizon"] and not forecaster.known_:
-        note(
-            [
-                f"the forecast follows the {blank:,} blank rows at the end; --horizon {blank} fills them"
-            ]
-        )
+        advice = f"--horizon {blank} fills them"
+        note([f"the forecast follows the {blank:,} blank rows at the end; {advice}"])
     write_table(out, result.to_frame())
     workspace.conclude(
         "forecast", _backtest(forecaster, kept=forecaster is not fresh), horizon=options["horizon"]
