@@ -18,7 +18,14 @@ from prosar_models.config import data_kind
 from prosar_models.forecasting.adaptation import QuantileNetwork
 from prosar_models.io.checkpoint import StrPath, checkpoint_file, read_state, write_state
 from prosar_models.io.inference import Runner
-from prosar_models.io.inputs import Array, as_array, check_channels, checked_lengths, column_names
+from prosar_models.io.inputs import (
+    Array,
+    as_array,
+    check_channels,
+    checked_lengths,
+    column_names,
+    refuse_counters,
+)
 from prosar_models.losses import LossFunction
 from prosar_models.model import Model, OwnParts
 from prosar_models.training import distributed, fitting, transfer
@@ -141,6 +148,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         device, own = resolve_device(self.device), OwnParts(self.encoder, self.augment, self.losses)
         arrays = [as_array(x)]
+        if not resume:
+            refuse_counters(x)
         if validation is not None:
             arrays.append(as_array(validation, column_names(x)))
         distributed.join(device)

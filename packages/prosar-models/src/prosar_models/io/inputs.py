@@ -14,6 +14,7 @@ from prosar_dtw import as_batch
 Array = NDArray[Any]
 MAX_CHANNELS = 20_000
 _ROLE = re.compile(r"(.*_)?id|time(stamp)?|label|class|is_anomaly", re.IGNORECASE)
+_COUNTER = re.compile(r"rec(ord)?|row|index|n|no|counter|seq(uence)?|unnamed: 0", re.IGNORECASE)
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -61,6 +62,15 @@ def as_array(x: Any, names: Sequence[str] | None = None) -> Array:
     if missing := [name for name in names if name not in given]:
         raise ValueError(f"the model was trained with columns that the data lacks: {missing}")
     return array[..., [given.index(name) for name in names]]
+
+
+def refuse_counters(x: Any) -> None:
+    """Keep a DataFrame's row numbers from being trained on as a channel."""
+    for name in x.columns if hasattr(x, "select_dtypes") else ():
+        if _COUNTER.fullmatch(str(name)) and (np.diff(x[name].to_numpy()) == 1).all():
+            raise ValueError(
+                f"column {name!r} counts the rows: drop it, or pass prosar_eval.read(frame) instead"
+            )
 
 
 def _frame_as_steps(item: Any, names: Sequence[str] | None) -> Any:
