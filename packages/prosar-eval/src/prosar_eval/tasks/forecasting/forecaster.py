@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
+from prosar_eval.tasks.archive import packed, read_archive, unpacked, write_archive
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.encoders import Encoder, Task, fitted_encoder
-from prosar_eval.tasks.forecasting import storage
 from prosar_eval.tasks.forecasting.backtest import Backtest, Validation
 from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
 from prosar_eval.tasks.forecasting.clock import Clock
@@ -36,6 +36,7 @@ from prosar_eval.tasks.forecasting.panel import Origins
 from prosar_eval.tasks.forecasting.quantiles import Calibration, Uncertainty, checked_levels
 from prosar_eval.tasks.forecasting.scoring import Errors
 
+FORMAT = 1
 MAX_HORIZON = 5000
 _MIN_ROWS = 10
 
@@ -244,12 +245,15 @@ class Forecaster(Task):
             "fitted": (self.fit_, self.scores_, self.backtest_rows_),
             "next": self._next if isinstance(self._next, str) else self._next.packed(),
         }
-        storage.save(path, state)
+        arrays: dict[str, Array] = {}
+        header = {"format": FORMAT, "forecaster": packed(state, arrays)}
+        write_archive(path, header, **arrays)
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Encoder) -> Self:
         """Read what `save` wrote. `model` runs the network, and a later `fit` starts from it."""
-        state = storage.load(path, _STORED)
+        with read_archive(path, "forecaster", FORMAT) as (header, arrays):
+            state = dict(unpacked(header["forecaster"], arrays, _STORED))
         self = cls(**state["options"] | {"model": model})
         self.model_, (self.fit_, self.scores_, self.backtest_rows_) = model, state["fitted"]
         if self.fit_.parameters.network and quantile_network(model) is None:
