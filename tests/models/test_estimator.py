@@ -131,8 +131,9 @@ def test_columns_are_matched_by_name(stream):
         model.transform(frame[["flow"]])
     with pytest.raises(ValueError, match=r"'label'.*not channels"):
         quick().fit(frame.assign(label=1))
-    with pytest.raises(ValueError, match="'RECORD' counts the rows"):
-        quick().fit(frame.assign(RECORD=np.arange(17, 717)))
+    for resume in (False, True):  # with nothing stored, resuming starts afresh
+        with pytest.raises(ValueError, match="'RECORD' counts the rows"):
+            quick().fit(frame.assign(RECORD=np.arange(17, 717)), resume=resume)
     with pytest.raises(ValueError, match="order of time"):
         model.transform(frame.set_index(pd.date_range("2020", periods=700)[::-1]))
 

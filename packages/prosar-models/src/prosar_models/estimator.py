@@ -148,8 +148,6 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         device, own = resolve_device(self.device), OwnParts(self.encoder, self.augment, self.losses)
         arrays = [as_array(x)]
-        if not resume:
-            refuse_counters(x)
         if validation is not None:
             arrays.append(as_array(validation, column_names(x)))
         distributed.join(device)
@@ -164,6 +162,8 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if resume and checkpoint is not None and distributed.is_main_process():
             stored = read_state(checkpoint) if checkpoint_file(checkpoint).exists() else stored
         stored = distributed.from_main(stored)
+        if stored is None:
+            refuse_counters(x)
         state = fitting.continued(stored, record) if stored else fitting.started(record, arrays[0])
         with explained_memory_errors(), torch.enable_grad():
             data, *held = (Sampler(a, state.scaling, state.record.resolved, device) for a in arrays)
