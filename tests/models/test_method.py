@@ -140,7 +140,7 @@ def test_the_paper_preset_shifts_the_covariates_of_a_view(preset, spread):
     assert shifts[0].std().item() == pytest.approx(spread, rel=0.2)
 
 
-@pytest.mark.parametrize("name", ["intra", "inter", "steps", "restore", "predict"])
+@pytest.mark.parametrize("name", ["inter", "steps", "restore", "predict"])
 def test_each_weight_of_the_default_preset_changes_what_is_learned(name, stream):
     small = {"encoder.width": 4, "data.window": 40, "train.batch_size": 8}
     full, without = (
@@ -149,8 +149,7 @@ def test_each_weight_of_the_default_preset_changes_what_is_learned(name, stream)
     )
     assert not np.allclose(full.transform(stream), without.transform(stream), atol=1e-6)
     terms = dict(full.history_[-1].losses)
-    weights = {"intra": 0.1, "instance": 0.5, "prototype": 0.5, "restore": 10, "predict": 10}
-    weights |= {"quantiles": 10, "windows": 0.5}
+    weights = {"instance": 0.5, "prototype": 0.5, "restore": 10, "predict": 10, "quantiles": 10}
     total = terms.pop("total")
     assert weights.keys() <= terms.keys()
     assert total == pytest.approx(sum(weights.get(k, 1) * v for k, v in terms.items()), rel=1e-4)

@@ -5,7 +5,7 @@ from sklearn.base import clone
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from prosar_eval import make_demo
-from prosar_models import IntraLoss, ProSAR
+from prosar_models import InstanceLoss, ProSAR
 from prosar_models.training.trainer import Trainer
 
 
@@ -75,7 +75,7 @@ def test_a_loss_that_turns_nan_stops_training_and_spares_the_checkpoint(
     series, tmp_path, monkeypatch
 ):
     def poison(_):
-        monkeypatch.setattr(IntraLoss, "forward", lambda _, batch: batch.z.sum() * torch.nan)
+        monkeypatch.setattr(InstanceLoss, "forward", lambda _, batch: batch.z.sum() * torch.nan)
 
     with pytest.raises(FloatingPointError, match=r"NaN.*step 20.*train\.learning_rate"):
         ProSAR(30, device="cpu").fit(series, callbacks=[poison], checkpoint=tmp_path)

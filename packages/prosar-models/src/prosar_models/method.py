@@ -121,9 +121,14 @@ class Method(nn.Module):
                 outcome.z, found.warped, found.warped_mask, found.prototype, found.distance
             )
 
+    def align(self, x: Tensor) -> Segmentation:
+        """Match each instance with the time-domain prototypes, and mark the steps that fit."""
+        bank = self.bank.time
+        return segment(self._shapes(x), bank, steps=bank.shape[1], rule=self.rule, check=False)
+
     def segment(self, x: Tensor) -> Segmentation:
-        """Match each instance with the time-domain prototypes, and mark its semantic steps."""
-        found = self._aligned(x)
+        """Return what `align` does, with short events as the segments where those apply."""
+        found = self.align(x)
         if self.events is None or not self.events.applies:
             return found
         mask = self.events(x[..., : self.channels])
@@ -149,14 +154,10 @@ class Method(nn.Module):
     def seed_events(self, x: Tensor) -> None:
         """Fit the event finder, if there is one, to whole series `x`. Seed the prototypes first."""
         if self.events is not None:
-            values, found = x[..., : self.channels], self._aligned(x)
+            values, found = x[..., : self.channels], self.align(x)
             missed = found.distance.square().mean() / found.reduced[0].numel()
             explained = (_variance(found.reduced) - missed) / _variance(values)
             self.events.fit(values, explained=float(explained))
-
-    def _aligned(self, x: Tensor) -> Segmentation:
-        bank = self.bank.time
-        return segment(self._shapes(x), bank, steps=bank.shape[1], rule=self.rule, check=False)
 
     def _shapes(self, x: Tensor) -> Tensor:
         values = x[..., : self.channels]
@@ -175,7 +176,8 @@ class Method(nn.Module):
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.mixed_precision):
             tokens = encoder.trunk(torch.cat([x, view]), lengths.repeat(2), generator)
             pooled = encoder.pool(tokens, lengths.repeat(2)).float()
-            at_anchors = encoder.read(tokens[len(x) :], anchors.with_neighbours).float()
+            of_series, of_views = tokens.chunk(2)
+            at_anchors = encoder.read(of_views, anchors.with_neighbours).float()
         z = self.project_series(torch.cat([gather(half) for half in pooled.chunk(2)]))
         return Batch(
             values=batch[..., : self.channels],
@@ -184,6 +186,7 @@ class Method(nn.Module):
             lengths=lengths,
             mask=stages.mask,
             tokens=tokens,
+            series_tokens=of_series.float(),
             z=z,
             prototypes=self.bank.latent,
             cluster=self.bank.assign(z),

@@ -25,7 +25,6 @@ from prosar_models.losses import (
     QuantileLoss,
     RestorationLoss,
     StepLoss,
-    WindowLoss,
 )
 from prosar_models.losses.base import name_of
 from prosar_models.losses.neighbours import NeighbourLoss
@@ -223,22 +222,16 @@ def _encoder(config: Config, resolved: ResolvedConfig, own: nn.Module | None) ->
 
 def _losses(config: Config, resolved: ResolvedConfig) -> list[Loss]:
     weights, temperature = config.loss, config.loss.temperature
-    papers = [
+    losses = [
         IntraLoss(weights.intra, temperature=temperature),
         InstanceLoss(weights.inter, temperature=temperature),
         PrototypeLoss(weights.inter, temperature=temperature),
-    ]
-    ours = [
         StepLoss(weights.steps, temperature=temperature),
         RestorationLoss(weights.restore),
         PredictionLoss(resolved.predict_weight, horizon=resolved.horizon),
+        QuantileLoss(resolved.predict_weight if resolved.quantile_horizon else 0),
     ]
-    if resolved.quantile_horizon:
-        ours += [
-            QuantileLoss(resolved.predict_weight),
-            WindowLoss(weights.inter, temperature=temperature),
-        ]
-    return [*papers, *(loss for loss in ours if loss.weight)]
+    return [loss for loss in losses if loss.weight]
 
 
 def _copy(part: Any) -> Any:

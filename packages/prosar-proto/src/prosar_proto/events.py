@@ -12,6 +12,7 @@ _PROTOTYPES, _TAPS = 8, 8
 _SHORTEST, _LONGEST_SHARE = 8, 10
 _CELLS = 150  # the resolution of a segment's ends, as parts of a series
 _SMOOTHED_CELLS, _BRIDGED_CELLS = 1, 5
+_USUAL_WINDOWS = 64  # enough for a median
 _PEAK_SHARE = 0.3
 _QUIET_SHARE = 1e-3
 _SPARSE_OVERLAP, _MOST_OVERLAP, _POOR_FIT = 0.15, 0.3, 0.5
@@ -74,13 +75,17 @@ class EventFinder(nn.Module):
             stride = scale.length // 4
             points, observed = scale.windows(x, stride=stride)
             # Windows have lost their level, which is matched apart: drift would drown every shape.
-            level = F.avg_pool1d(centred, scale.length, stride, scale.length // 2)
+            quarters = (
+                F.pad(centred, (2 * stride, 3 * stride)).unfold(2, stride, stride).mean(dim=3)
+            )
+            level = F.avg_pool1d(quarters, 4, 1)
             matches = standardised(scale.prototypes, 0) @ points.mT
             power = torch.cat([matches, level[:, :, None, : points.shape[2]]], dim=2).square()
             power = power.masked_fill_(observed[:, :, None] == 0, torch.nan)
-            usual = power.nanmedian(dim=3, keepdim=True).values
-            usual = usual + _QUIET_SHARE * power.nanmean(dim=3, keepdim=True) + 1e-6
-            best = (power / usual).nan_to_num_().amax(dim=(1, 2))
+            sample = power[..., :: max(1, power.shape[3] // _USUAL_WINDOWS)]
+            usual = sample.nanmedian(dim=3, keepdim=True).values
+            usual = usual + _QUIET_SHARE * sample.nanmean(dim=3, keepdim=True) + 1e-6
+            best = power.div_(usual).nan_to_num_().amax(dim=(1, 2))
             total += best[:, ((steps + stride // 2) // stride).clamp(max=best.shape[1] - 1)]
         cells = F.pad(total, (0, -len(steps) % self.cell), value=torch.nan)
         cells = cells.unflatten(1, (-1, self.cell)).nanmean(dim=2)

@@ -20,7 +20,7 @@ def plot_losses(model: ProSAR, *, columns: int = 4) -> Figure:
     if not history:
         raise ValueError("the model has no losses to draw, as it was trained for no steps")
     steps = [report.step for report in history]
-    names = sorted(history[0].losses, key=lambda name: name != "total")
+    names = sorted(history[-1].losses, key=lambda name: name != "total")
     validated = [report for report in history if report.validation_loss is not None]
     rows = math.ceil((3 + len(names) + bool(validated)) / columns)
     notes = [

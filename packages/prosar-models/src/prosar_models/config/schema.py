@@ -61,7 +61,7 @@ class PrototypeConfig:
 class LossConfig:
     """The weights of the losses: two of the paper's (equation 4) and four of ours."""
 
-    intra: Weight = 0.1
+    intra: Weight = 0.0
     inter: Weight = 0.5
     steps: Weight = 1.0
     restore: Weight = 10.0

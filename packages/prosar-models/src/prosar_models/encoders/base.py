@@ -72,7 +72,7 @@ class Encoder(nn.Module):
         counts = self.token_counts(lengths)[:, None, None]
         token = torch.arange(trunk.shape[1], device=trunk.device)
         outside = torch.where(token[:, None] < counts, 0, -torch.inf).to(trunk.dtype)
-        peak = (trunk + outside).max(dim=1).values
+        peak = _peak(trunk + outside)
         if self.pooling == "max":
             return peak
         # The maximum forgets where things happen; the means of the quarters keep it.
@@ -87,6 +87,13 @@ class Encoder(nn.Module):
             return h
         kept = torch.rand(h.shape, generator=generator, device=h.device) >= rate
         return h * (kept / (1 - rate))
+
+
+def _peak(x: Tensor) -> Tensor:
+    """The maximum of (series, time, features) over time, which a CPU pools five times faster."""
+    if x.is_cpu and not torch.compiler.is_exporting():
+        return F.adaptive_max_pool2d(x.mT.unsqueeze(2), 1).flatten(1)
+    return x.max(dim=1).values
 
 
 def convolve(

@@ -9,7 +9,7 @@ from torch import Tensor
 from prosar_dtw import series_lengths, take_steps
 from prosar_models.io.inference import Runner
 from prosar_models.model import Model
-from prosar_models.training.sampling import CPU, Sampler, global_stream, seeded
+from prosar_models.training.sampling import CPU, Sampler, seeded
 
 _FEWEST, _SCALING_SERIES, _POOL_SERIES, _CROPS = 32, 512, 4096, 96
 _VALUES = 1 << 25
@@ -79,18 +79,10 @@ class Calibration:
         """Give the neighbour loss its series and views. The model must be the initial one."""
         if (loss := self.model.neighbour_loss) is None:
             return
-        method, device = self.model.method, self.runner.device
-        generator = seeded(device, self.seed)
-
-        def of_view(x: Tensor) -> Tensor:
-            view = method.make_view(x, method.segment(x), generator).view
-            return loss.head.reduce(self.model.fixed_features(view))
-
-        copies = np.tile(self.pool, (max(1, _FEWEST_VIEWS // len(self.pool)), 1, 1))
-        with global_stream(device, self.seed):
-            views = self.runner.map_wholes(of_view, copies, stride=self.runner.spacing).to(device)
-        series = loss.head.reduce(self._fixed.to(device))
-        loss.remember(series, views.unflatten(0, (-1, len(series))))
+        copies = max(1, _FEWEST_VIEWS // len(self.pool))
+        series = self._fixed.to(self.runner.device)
+        views = self.runner.fixed_of_views(self.pool, series, copies=copies, seed=self.seed)
+        loss.remember(loss.head.reduce(series), loss.head.reduce(views))
 
     @cached_property
     def _crops(self) -> tuple[list[Tensor], Tensor]:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,6 +14,7 @@ from prosar_models.features.outlines import Outlines
 from prosar_models.io.inputs import Array
 from prosar_models.io.scaling import Scaling
 from prosar_models.model import Model
+from prosar_models.training.sampling import global_stream, seeded
 
 _STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
 _VALUES_AT_ONCE = 1 << 22
@@ -68,6 +70,24 @@ class Runner:
     def fixed(self, array: Array) -> Tensor:
         """Return the features that training leaves alone."""
         return self.map_wholes(self.model.fixed_features, array, stride=self.spacing)
+
+    def fixed_of_views(self, array: Array, fixed: Tensor, *, copies: int = 1, seed: int) -> Tensor:
+        """Return the like of `fixed` for views of `array`: (copies, series, features), beside it.
+
+        Each series is one segment here, as blanking and noise would change its texture more than
+        its kind does. What sets all views apart from all series is taken off.
+        """
+        method, generator = self.model.method, seeded(self.device, seed)
+
+        def of_view(x: Tensor) -> Tensor:
+            found = method.align(x)
+            whole = replace(found, mask=torch.ones_like(found.mask))
+            return self.model.fixed_features(method.make_view(x, whole, generator).view)
+
+        with global_stream(self.device, seed):
+            views = self.map_wholes(of_view, np.tile(array, (copies, 1, 1)), stride=self.spacing)
+        views = views.to(fixed)
+        return views.add_(fixed.mean(dim=0) - views.mean(dim=0)).unflatten(0, (copies, -1))
 
     def pooled(self, array: Array) -> Tensor:
         """Return the encoder's pooled features."""

@@ -4,7 +4,7 @@ from prosar_models.losses.base import Loss, Losses, LossFunction
 from prosar_models.losses.batch import Anchors, Batch
 from prosar_models.losses.paper import InstanceLoss, IntraLoss, PrototypeLoss
 from prosar_models.losses.prediction import PredictionLoss
-from prosar_models.losses.quantiles import QuantileLoss, WindowLoss
+from prosar_models.losses.quantiles import QuantileLoss
 from prosar_models.losses.steps import RestorationLoss, StepLoss
 
 __all__ = [
@@ -20,5 +20,4 @@ __all__ = [
     "QuantileLoss",
     "RestorationLoss",
     "StepLoss",
-    "WindowLoss",
 ]

@@ -77,6 +77,8 @@ class Batch:
         The semantic segments that the view kept.
     tokens : (2 * series, tokens, features)
         The encoder's trunk over the series, and then over their views.
+    series_tokens : (series, tokens, features)
+        The first half of that, in float32.
     z : (2 * series, size)
         One embedding for each of those. Under torchrun it holds the series of every process.
     prototypes : (K, size)
@@ -95,6 +97,7 @@ class Batch:
     lengths: Tensor
     mask: Tensor
     tokens: Tensor
+    series_tokens: Tensor
     z: Tensor
     prototypes: Tensor
     cluster: Tensor
@@ -102,11 +105,6 @@ class Batch:
     at_anchors: Tensor
     encoder: Encoder
     project_step: nn.Module
-
-    @cached_property
-    def series_tokens(self) -> Tensor:
-        """The half of `tokens` that is of the series, in float32."""
-        return self.tokens[: len(self.x)].float()
 
     @cached_property
     def steps(self) -> tuple[Tensor, ...]:

@@ -9,13 +9,14 @@ from prosar_models.losses.base import Loss
 from prosar_models.losses.batch import Batch
 
 _OUTPUTS = 32
-_NEIGHBOURS, _SERIES_A_NEIGHBOUR = 10, 16
+_NEIGHBOURS, _SERIES_A_NEIGHBOUR = 10, 80
+_FURTHER_HOPS = 3
 _PAIRS = 256
 _TEMPERATURE = 0.35
-_NOISE = 0.4
+_NOISE = 0.6
 _WHITENING = 0.5
-_SPEED = 5.0  # under Adam, scaling a layer's output scales its learning rate
-_HALF_SHARE_SERIES, _FULL_SHARE = 400, 0.7
+_SPEED = 12.0  # under Adam, scaling a layer's output scales its learning rate
+_HALF_SHARE_SERIES, _FULL_SHARE = 650, 1.0
 
 
 class NeighbourHead(nn.Module):
@@ -35,7 +36,9 @@ class NeighbourHead(nn.Module):
         self.register_buffer("axes", torch.zeros(features, width))
         self.register_buffer("share", torch.zeros(()))
         self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, _OUTPUTS, bias=False)
-        nn.init.normal_(self.output.weight, std=1e-6)
+        nn.init.normal_(self.hidden.weight, std=3 / _SPEED / width**0.5)
+        nn.init.zeros_(self.hidden.bias)
+        nn.init.normal_(self.output.weight, std=5e-6 / _SPEED)
 
     @torch.no_grad()
     def fit_axes(self, features: Tensor, scale: Tensor) -> None:
@@ -60,8 +63,9 @@ class NeighbourHead(nn.Module):
 class NeighbourLoss(Loss):
     """Trains a `NeighbourHead`: a series is like the view of a neighbour, and unlike other views.
 
-    Its own view is too easy a match to teach anything. The head reads only features that training
-    leaves alone, so the loss draws its pairs from a pool that `remember` is given once.
+    Its own view is too easy a match to teach anything. A neighbour lies a short random walk away,
+    which joins the small clumps of one kind. The head reads only features that training leaves
+    alone, so the loss draws its pairs from a pool that `remember` is given once.
     """
 
     name = "neighbour"
@@ -83,10 +87,15 @@ class NeighbourLoss(Loss):
             return batch.z.new_zeros(())
         device = self.series.device
         rows = torch.randperm(len(self.series), device=device)[:_PAIRS]
-        rank = torch.randint_like(rows, self.neighbours.shape[1])
-        views = self.views[torch.randint_like(rows, len(self.views)), self.neighbours[rows, rank]]
+        others = self._hop(rows)
+        for _ in range(_FURTHER_HOPS):
+            others = torch.where(torch.randint_like(rows, 2) > 0, self._hop(others), others)
+        views = self.views[torch.randint_like(rows, len(self.views)), others]
         pairs = torch.cat([self.series[rows], views])
         ours, theirs = self.head(pairs + _NOISE * torch.randn_like(pairs)).chunk(2)
         return F.cross_entropy(
             ours @ theirs.T / _TEMPERATURE, torch.arange(len(rows), device=device)
         )
+
+    def _hop(self, rows: Tensor) -> Tensor:
+        return self.neighbours[rows, torch.randint_like(rows, self.neighbours.shape[1])]

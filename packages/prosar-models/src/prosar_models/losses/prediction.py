@@ -8,7 +8,7 @@ from prosar_models.losses.batch import Batch
 
 
 class PredictionLoss(Loss):
-    """Predicts `horizon` steps: the change from each token, and the values from any memory."""
+    """Predicts `horizon` steps: the change from later tokens, and the values from any memory."""
 
     name = "predict"
 
@@ -27,12 +27,11 @@ class PredictionLoss(Loss):
         stride, window, horizon = batch.encoder.stride, batch.x.shape[1], self.lookahead
         values = batch.values[:, : window + horizon]
         last = (window - 1) // stride
-        first = last // 2  # earlier tokens have too little past
-        ahead = values[:, first * stride : last * stride + 1 + horizon].unfold(
-            1, 1 + horizon, stride
-        )
+        # Earlier tokens have too little past, and two in a row have nearly the same future.
+        chosen = slice(last - last // 4 * 2, last + 1, 2)
+        ahead = values.unfold(1, 1 + horizon, stride)[:, chosen]
         change = (ahead[..., 1:] - ahead[..., :1]).flatten(2)
-        loss = value_loss(self.from_tokens(batch.series_tokens[:, first : last + 1]), change)
+        loss = value_loss(self.from_tokens(batch.series_tokens[:, chosen]), change)
         if (memory := _memory(batch.encoder)) is None:
             return loss
         past, future = values.mT.split([window, horizon], dim=2)

@@ -58,7 +58,10 @@ def fine_tuned(
     model.label_head = None
     runner, array = Runner(model, state.scaling, device), array[rows]
     labels = torch.from_numpy(codes[rows]).to(device)
-    fixed = runner.fixed(array).to(device) if model.convolutions else None
+    fixed = None
+    if model.convolutions:  # half of the lots are views, so that the head outlasts small changes
+        plain = runner.fixed(array).to(device)
+        fixed = torch.cat([plain[None], runner.fixed_of_views(array, plain, seed=record.seed)])
     size = max(2, min(_BATCH, _BATCH_VALUES // array[0].size))
 
     with global_stream(CPU, record.seed), global_stream(device, record.seed):
@@ -74,7 +77,8 @@ def fine_tuned(
                 group["lr"] = rate * min(10 * (step + 1), steps - step) / steps
             batch = torch.randperm(len(array))[:size]
             x = model.whole(state.scaling.apply(array[batch.numpy()], device))
-            directions = F.normalize(head(model(x, None if fixed is None else fixed[batch])))
+            features = None if fixed is None else fixed[torch.randint_like(batch, 2), batch]
+            directions = F.normalize(head(model(x, features)))
             logits = directions @ F.normalize(classes).T / _TEMPERATURE
             optimiser.zero_grad()
             F.cross_entropy(logits, labels[batch], label_smoothing=_SMOOTHING).backward()
