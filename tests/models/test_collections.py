@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from sklearn.metrics import silhouette_score
+import torch
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from prosar_eval import Classifier
+from prosar_eval import Classifier, Clusterer
 from prosar_models import ProSAR
+from prosar_models.features.sizes import SizeCompression
 
 SMALL = {"patterns.features": 256, "patterns.matches": 96, "encoder.width": 8}
 
@@ -110,3 +112,41 @@ def test_with_a_window_a_recording_is_a_collection_of_its_windows():
     vectors = model.transform(x)
     assert np.linalg.norm(vectors.mean(axis=0)) < 0.1 * np.linalg.norm(vectors.std(axis=0))
     assert Classifier(model).fit(x[:9], y[:9]).score(x, y) > 0.9
+
+
+DISTORTIONS = {
+    "sizes": lambda x, rng: (x + 5) * 10 ** rng.uniform(0, 4, (len(x), 1, 1)),
+    "levels": lambda x, rng: x + rng.normal(0, 100, (len(x), 1, 1)),
+    "counts": lambda x, rng: rng.poisson(np.exp(x) * 10 ** rng.uniform(0, 2.5, (len(x), 1, 1))),
+}
+
+
+@pytest.mark.parametrize("distort", DISTORTIONS.values(), ids=DISTORTIONS)
+def test_shapes_are_found_among_series_of_any_size(distort):
+    x, y = shapes(150)
+    x = distort(x, np.random.default_rng(1))
+    model = ProSAR(2, device="cpu").fit(x[:90])
+    assert Classifier(model).fit(x[:15], y[:15]).score(x[90:], y[90:]) > 0.95
+    assert adjusted_rand_score(y, Clusterer(model, 3).fit_predict(x)) > 0.85
+
+
+@pytest.mark.parametrize("kinds", [lambda e, y: e * 30.0**y, lambda e, y: e + 50 * y])
+def test_size_or_level_alone_still_tells_kinds_apart(kinds):
+    y = np.arange(90) % 3
+    x = kinds(np.random.default_rng(0).normal(size=(90, 60, 1)), y[:, None, None])
+    assert Classifier(fitted(x[:45], 2)).fit(x[:15], y[:15]).score(x[45:], y[45:]) == 1
+
+
+def test_sizes_keep_their_order_and_alike_ones_are_left_alone():
+    x = torch.randn(200, 50, 2, generator=torch.Generator().manual_seed(0))
+    x[0], x[1, 20:] = 3, torch.nan
+    sizes = SizeCompression(channels=1)
+    sizes.fit(sizes.spreads(x))
+    torch.testing.assert_close(sizes(x), x, rtol=0, atol=0, equal_nan=True)
+    x[..., 0] *= torch.logspace(-4, 0, 200)[:, None]
+    sizes.fit(before := sizes.spreads(x).flatten())
+    after = sizes.spreads(sizes(x)).flatten()
+    assert after[0] < 1e-3
+    assert after[1:].max() < 2 * after[1:].min()
+    assert torch.equal(after.argsort(), before.argsort())
+    torch.testing.assert_close(sizes(x)[..., 1], x[..., 1], equal_nan=True)

@@ -15,6 +15,7 @@ from prosar_models.features.gaps import bridged
 from prosar_models.features.label_head import LabelHead
 from prosar_models.features.matches import PrototypeMatches
 from prosar_models.features.scaling import FeatureScaling
+from prosar_models.features.sizes import SizeCompression
 from prosar_models.losses import (
     InstanceLoss,
     IntraLoss,
@@ -70,6 +71,7 @@ class Model(nn.Module):
         self.resolved = resolved
         with global_stream(CPU, seed):
             self.method = _method(config, resolved, own)
+            self.sizes = SizeCompression(resolved.channels) if resolved.prepares_series else None
             self.convolutions: RandomConvolutions | None = None
             self.matches: PrototypeMatches | None = None
             self.feature_scaling: FeatureScaling | None = None
@@ -81,11 +83,13 @@ class Model(nn.Module):
         resolved, counts = self.resolved, config.patterns
         positions, channels = resolved.convolution_positions, resolved.channels
         self.convolutions = RandomConvolutions(counts.features, channels, positions)
-        self.fixed_sizes = [self.convolutions.features]
+        self.fixed_counts = [self.convolutions.features]
         if resolved.matched_steps:
             self.matches = PrototypeMatches(counts.matches, channels, resolved.matched_steps)
-            self.fixed_sizes.append(self.matches.features)
-        fixed = sum(self.fixed_sizes)
+            self.fixed_counts.append(self.matches.features)
+        if self.sizes is not None:
+            self.fixed_counts.append(self.sizes.features)
+        fixed = sum(self.fixed_counts)
         self.feature_scaling = FeatureScaling(self.encoder.pooled_features + fixed)
         if contrast and resolved.head_width:
             loss = NeighbourLoss(config.loss.neighbour, features=fixed, width=resolved.head_width)
@@ -150,11 +154,12 @@ class Model(nn.Module):
 
     def whole(self, x: Tensor) -> Tensor:
         """Prepare scaled series for `forward`, and for all else that describes them as wholes."""
-        return bridged(x) if self.resolved.bridges_gaps else x
+        return x if self.sizes is None else self.sizes(bridged(x))
 
     def fixed_features(self, x: Tensor) -> Tensor:
         """Return the features of a collection's series that training leaves alone."""
-        return torch.cat([part(x) for part in (self.convolutions, self.matches) if part], dim=1)
+        parts = self.convolutions, self.matches, self.sizes and self.sizes.ramps
+        return torch.cat([part(x) for part in parts if part], dim=1)
 
     def forward(self, x: Tensor, fixed: Tensor | None = None) -> Tensor:
         """Return the vector of each scaled series, whose `fixed_features` may be at hand."""

@@ -61,7 +61,7 @@ class ResolvedConfig:
     head_width: int = 0
     fine_tuned: bool = False
     of_windows: bool = False
-    bridges_gaps: bool = False
+    prepares_series: bool = False
 
 
 def data_kind(x: Any, settings: Mapping[str, Any] | None = None, *, y: Any = None) -> Kind:
@@ -158,5 +158,5 @@ def resolve(
         matched_steps=time if matches else 0,
         head_width=int(np.clip(series // _SERIES_A_UNIT, *_HEAD_WIDTHS)) if head else 0,
         of_windows=of_windows,
-        bridges_gaps=bool(convolutions),
+        prepares_series=bool(convolutions),
     )

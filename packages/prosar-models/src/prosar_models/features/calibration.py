@@ -48,6 +48,8 @@ class Calibration:
         """Fit what training leaves alone."""
         if (convolutions := self.model.convolutions) is None:
             return
+        if (sizes := self.model.sizes) is not None:
+            sizes.fit(self.runner.map(sizes.spreads, self.sample))
         few = self.sample[: max(_FEWEST, _LEVEL_POSITIONS // convolutions.positions[0])]
         batches = list(map(self.model.whole, self.runner.pieces(few)))
         convolutions.whiten(batches)
@@ -69,7 +71,7 @@ class Calibration:
             with torch.no_grad():
                 after = torch.cat([torch.cat([embed(x).cpu() for x in crops]), of_crops], dim=1)
             changes = after - torch.cat([pooled, fixed], dim=1)[torch.arange(_CROPS) % len(fixed)]
-        scaling.fit([pooled, *fixed.split(model.fixed_sizes, dim=1)], neighbours, changes)
+        scaling.fit([pooled, *fixed.split(model.fixed_counts, dim=1)], neighbours, changes)
         if first and model.neighbour_loss is not None:
             scale = scaling.scale[pooled.shape[1] :].cpu()
             model.neighbour_loss.head.fit_axes(self._fixed[: 2 * _SCALING_SERIES], scale)
