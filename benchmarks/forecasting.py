@@ -36,11 +36,9 @@ SETTINGS = [
     *((name, True) for name in ("ETTh1", "ETTh2", "ETTm1", "Electricity", "WTH")),
     *((name, False) for name in ("ETTh1", "ETTh2", "ETTm1", "WTH")),
 ]
-NO_CONTRAST = dict.fromkeys(("loss.intra", "loss.inter", "loss.steps"), 0.0)
 VARIANTS: dict[str, dict[str, Any]] = {
     "prosar": {},
     "no pretraining": {},
-    "no contrast": {"settings": NO_CONTRAST},
     "no gradient step": {"steps": 1, "settings": {"train.learning_rate": 1e-12}},
 }
 DAY, DAYS = 24, 20

@@ -5,8 +5,8 @@ from statistics import fmean
 import pytest
 
 from prosar_cli.experiments.records import Record
-from prosar_cli.experiments.tuning import RANGES, candidates
 from prosar_cli.runs import Run
+from prosar_eval.protocols.tuning import RANGES, candidates
 
 TINY = (
     "--preset",

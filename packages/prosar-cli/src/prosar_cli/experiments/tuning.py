@@ -1,6 +1,5 @@
 """Tuning each dataset within the paper's Table 6: a sweep on validation data, then one test."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,38 +9,7 @@ from prosar_cli.runs.configuration import DataSpec
 from prosar_cli.runs.prepared import Prepared
 from prosar_cli.sweeps import Sweep
 from prosar_eval.protocols.results import TRAINED
-
-_WEIGHTS = tuple(tenths / 10 for tenths in range(1, 11))
-RANGES: dict[str, tuple[float, ...]] = {
-    "train.learning_rate": (5e-4, 1e-4, 5e-5, 1e-5),
-    "train.epochs": (50, 100, 150, 200),
-    "train.batch_size": (32, 64, 128, 256),
-    "encoder.dropout": (0.1, 0.2, 0.3, 0.5),
-    "loss.intra": _WEIGHTS,
-    "loss.inter": _WEIGHTS,
-    # The table gives 32 for both and leaves them to validation, without a range.
-    "prototypes.latent": (128, 64, 32, 16),
-    "prototypes.time": (16, 32, 64),
-}
-# Each range is stepped through by the root of one of these. The rate, the batch and K take short
-# steps from the values that validation favours, so that a few trials are well spent.
-_SQUARES = (5, 2, 17, 11, 7, 3, 10, 13)
-
-
-def candidates(count: int, held: Sequence[str] = ()) -> list[dict[str, str]]:
-    """No change, and then points spread evenly over the ranges of the settings that are not `held`.
-
-    They are a Kronecker sequence, so every machine draws the same and a larger count adds to them.
-    """
-    points = [
-        {
-            key: str(values[int(number * math.sqrt(square) % 1 * len(values))])
-            for (key, values), square in zip(RANGES.items(), _SQUARES, strict=True)
-            if key not in held
-        }
-        for number in range(1, count)
-    ]
-    return [{}, *points]
+from prosar_eval.protocols.tuning import candidates
 
 
 @dataclass

@@ -77,6 +77,11 @@ def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
     return read(dataset, columns=columns)
 
 
+def reach_of(encoder: Encoder) -> int:
+    """The steps that a causal embedding sees, its own included."""
+    return getattr(encoder, "reach_", CONTEXT + 1)
+
+
 def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
     """`model` itself, or a copy pretrained on `dataset` if it is an unfitted estimator."""
     if not _is_unfitted(model):
@@ -211,7 +216,7 @@ class StepEmbeddings:
     def _encode(self, group: int, block: int) -> Array:
         first, start = group * self._series_a_tile, block * _TILE_STEPS
         members = np.arange(first, min(first + self._series_a_tile, len(self._dataset)))
-        context = min(start, getattr(self._encoder, "reach_", CONTEXT + 1) - 1)
+        context = min(start, reach_of(self._encoder) - 1)
         part = self._dataset.rows(start - context, start + _TILE_STEPS).take(members)
         x = encoder_input(self._encoder, part)
         # An encoder may refuse a series with no value at all; such steps get a zero vector.

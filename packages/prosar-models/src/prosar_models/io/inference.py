@@ -87,7 +87,7 @@ class Runner:
         with global_stream(self.device, seed):
             views = self.map_wholes(of_view, np.tile(array, (copies, 1, 1)), stride=self.spacing)
         views = views.to(fixed)
-        return views.add_(fixed.mean(dim=0) - views.mean(dim=0)).unflatten(0, (copies, -1))
+        return views.add_(fixed.mean(dim=0) - views.mean(dim=0)).view(copies, *fixed.shape)
 
     def pooled(self, array: Array) -> Tensor:
         """Return the encoder's pooled features."""

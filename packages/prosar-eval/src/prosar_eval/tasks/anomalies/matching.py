@@ -8,7 +8,7 @@ import numpy as np
 from prosar_eval.data import Dataset
 from prosar_eval.tasks.anomalies.normal import FOLDS, Units
 from prosar_eval.tasks.arrays import Array, Scaling, any_value, chunks, squared_distances, subsample
-from prosar_eval.tasks.encoders import CONTEXT, Encoder, StepEmbeddings
+from prosar_eval.tasks.encoders import Encoder, StepEmbeddings, reach_of
 
 _STEPS_A_FOLD = 1024
 _WHITENING_FLOOR = 0.01
@@ -37,7 +37,7 @@ class EmbeddingMatcher:
     def __init__(self, encoder: Encoder, units: Units) -> None:
         self._encoder = encoder
         self._centre, self._spread = units.centre[0], units.spread[0]
-        self.reach_ = getattr(encoder, "reach_", CONTEXT + 1)
+        self.reach_ = reach_of(encoder)
 
     def learn_prototypes(self, folds: Sequence[Array], /) -> dict[str, Array]:
         banks = []
