@@ -8,6 +8,8 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from prosar_eval import Classifier, Clusterer
 from prosar_models import ProSAR
 from prosar_models.features.sizes import SizeCompression
+from prosar_models.features.spectra import Spectra
+from prosar_models.features.spikes import SpikeLimit
 
 SMALL = {"patterns.features": 256, "patterns.matches": 96, "encoder.width": 8}
 
@@ -150,3 +152,45 @@ def test_sizes_keep_their_order_and_alike_ones_are_left_alone():
     assert after[1:].max() < 2 * after[1:].min()
     assert torch.equal(after.argsort(), before.argsort())
     torch.testing.assert_close(sizes(x)[..., 1], x[..., 1], equal_nan=True)
+
+
+def spiked(x, size, seed=0):
+    x, steps = x.copy(), np.random.default_rng(seed).integers(1, x.shape[1] - 1, len(x))
+    x[np.arange(len(x)), steps] += size
+    return x
+
+
+def test_one_bad_reading_in_each_new_series_changes_no_label():
+    x, y = shapes(150)
+    x[:1] = spiked(x[:1], 60)
+    classifier = Classifier(fitted(x[:90], 2)).fit(x[:15], y[:15])
+    probabilities, unfamiliar = classifier.assess(spiked(x[90:], -80))
+    np.testing.assert_array_equal(probabilities.argmax(axis=1), y[90:])
+    assert unfamiliar.mean() < 0.2
+
+
+def test_only_spikes_beyond_those_of_the_training_series_are_removed():
+    x = shapes(200)[0].repeat(2, axis=2)
+    x[:3] = spiked(x[:3], 9)  # a rare class
+    x[3, 30:] = np.nan
+    x, spikes = torch.tensor(x, dtype=torch.float32), SpikeLimit(channels=1)
+    spikes.fit(spikes.largest(x))
+    torch.testing.assert_close(spikes(x), x, rtol=0, atol=0, equal_nan=True)
+    x[4, 20] = x[5, 20:] = 1000  # a lone reading, and a step
+    assert (spikes(x) - x).nan_to_num().nonzero().tolist() == [[4, 20, 0]]
+    assert spikes(x)[4, 20, 0] == pytest.approx(x[4, [19, 21], 0].max(), abs=1e-3)
+
+
+def test_the_vectors_of_steady_tones_end_with_their_spectra():
+    rng, bands = np.random.default_rng(0), 10 + np.arange(40)
+    turns = bands[:, None] / 128 * np.arange(1024) + rng.random((40, 1))
+    x = (np.sin(2 * np.pi * turns) + 0.1 * rng.normal(size=turns.shape))[..., None]
+    vectors = fitted(x, 0, {"loss.neighbour": 0, "patterns.neighbours": 0}).transform(x)
+    np.testing.assert_allclose(vectors[:, -64:].argmax(axis=1) + 1, bands, atol=1)
+    assert vectors[:, -64:].var(axis=0).sum() > 0.1 * vectors.var(axis=0).sum()
+
+
+def test_the_spectrum_has_no_weight_where_it_changes_along_a_series():
+    x, spectra = torch.tensor(shapes(90)[0], dtype=torch.float32), Spectra(30, 1, 60)
+    spectra.fit(spectra.halves(x))
+    assert spectra.weight < 0.02

@@ -16,6 +16,8 @@ from prosar_models.features.label_head import LabelHead
 from prosar_models.features.matches import PrototypeMatches
 from prosar_models.features.scaling import FeatureScaling
 from prosar_models.features.sizes import SizeCompression
+from prosar_models.features.spectra import Spectra
+from prosar_models.features.spikes import SpikeLimit
 from prosar_models.losses import (
     InstanceLoss,
     IntraLoss,
@@ -71,9 +73,11 @@ class Model(nn.Module):
         self.resolved = resolved
         with global_stream(CPU, seed):
             self.method = _method(config, resolved, own)
+            self.spikes = SpikeLimit(resolved.channels) if resolved.prepares_series else None
             self.sizes = SizeCompression(resolved.channels) if resolved.prepares_series else None
             self.convolutions: RandomConvolutions | None = None
             self.matches: PrototypeMatches | None = None
+            self.spectra: Spectra | None = None
             self.feature_scaling: FeatureScaling | None = None
             if resolved.convolution_positions:
                 self._add_features(config, contrast=own.losses is None)
@@ -89,6 +93,9 @@ class Model(nn.Module):
             self.fixed_counts.append(self.matches.features)
         if self.sizes is not None:
             self.fixed_counts.append(self.sizes.features)
+        if resolved.spectral_frame:
+            self.spectra = Spectra(resolved.spectral_frame, channels, resolved.window)
+            self.fixed_counts.append(self.spectra.features)
         fixed = sum(self.fixed_counts)
         self.feature_scaling = FeatureScaling(self.encoder.pooled_features + fixed)
         if contrast and resolved.head_width:
@@ -154,11 +161,11 @@ class Model(nn.Module):
 
     def whole(self, x: Tensor) -> Tensor:
         """Prepare scaled series for `forward`, and for all else that describes them as wholes."""
-        return x if self.sizes is None else self.sizes(bridged(x))
+        return self.sizes(self.spikes(bridged(x))) if self.sizes and self.spikes else x
 
     def fixed_features(self, x: Tensor) -> Tensor:
         """Return the features of a collection's series that training leaves alone."""
-        parts = self.convolutions, self.matches, self.sizes and self.sizes.ramps
+        parts = self.convolutions, self.matches, self.sizes and self.sizes.ramps, self.spectra
         return torch.cat([part(x) for part in parts if part], dim=1)
 
     def forward(self, x: Tensor, fixed: Tensor | None = None) -> Tensor:

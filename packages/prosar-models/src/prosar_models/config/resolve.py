@@ -12,6 +12,7 @@ from prosar_models.config.presets import check_settings
 from prosar_models.config.schema import Config, Kind
 from prosar_models.encoders import ENCODERS, Encoder
 from prosar_models.features.convolutions import reading_positions
+from prosar_models.features.spectra import frame_length
 from prosar_models.io.inputs import as_array, checked_lengths
 
 STREAM_WINDOW = 201
@@ -58,6 +59,7 @@ class ResolvedConfig:
     convolution_positions: tuple[int, ...]
     quantile_horizon: int = 0
     matched_steps: int = 0
+    spectral_frame: int = 0
     head_width: int = 0
     fine_tuned: bool = False
     of_windows: bool = False
@@ -156,6 +158,7 @@ def resolve(
         convolution_positions=reading_positions(time) if convolutions else (),
         quantile_horizon=window // 2 if predict and stream and encoder == "compact" else 0,
         matched_steps=time if matches else 0,
+        spectral_frame=frame_length(time, channels) if convolutions else 0,
         head_width=int(np.clip(series // _SERIES_A_UNIT, *_HEAD_WIDTHS)) if head else 0,
         of_windows=of_windows,
         prepares_series=bool(convolutions),

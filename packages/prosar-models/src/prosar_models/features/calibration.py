@@ -48,8 +48,11 @@ class Calibration:
         """Fit what training leaves alone."""
         if (convolutions := self.model.convolutions) is None:
             return
-        if (sizes := self.model.sizes) is not None:
-            sizes.fit(self.runner.map(sizes.spreads, self.sample))
+        if (spikes := self.model.spikes) and (sizes := self.model.sizes):
+            spikes.fit(self.runner.map(spikes.largest, self.pool))
+            sizes.fit(self.runner.map(lambda x: sizes.spreads(spikes(x)), self.sample))
+        if (spectra := self.model.spectra) is not None:
+            spectra.fit(self.runner.map_wholes(spectra.halves, self.sample, stride=1))
         few = self.sample[: max(_FEWEST, _LEVEL_POSITIONS // convolutions.positions[0])]
         batches = list(map(self.model.whole, self.runner.pieces(few)))
         convolutions.whiten(batches)
@@ -71,7 +74,9 @@ class Calibration:
             with torch.no_grad():
                 after = torch.cat([torch.cat([embed(x).cpu() for x in crops]), of_crops], dim=1)
             changes = after - torch.cat([pooled, fixed], dim=1)[torch.arange(_CROPS) % len(fixed)]
-        scaling.fit([pooled, *fixed.split(model.fixed_counts, dim=1)], neighbours, changes)
+        parts = [pooled, *fixed.split(model.fixed_counts, dim=1)]
+        last = model.spectra and float(model.spectra.weight)
+        scaling.fit(parts, neighbours, changes, last_size=last)
         if first and model.neighbour_loss is not None:
             scale = scaling.scale[pooled.shape[1] :].cpu()
             model.neighbour_loss.head.fit_axes(self._fixed[: 2 * _SCALING_SERIES], scale)

@@ -36,15 +36,26 @@ class FeatureScaling(nn.Module):
         return z + (z @ self.axes * self.stretch) @ self.axes.T
 
     @torch.no_grad()
-    def fit(self, parts: list[Tensor], neighbours: int, changes: Tensor | None = None) -> None:
+    def fit(
+        self,
+        parts: list[Tensor],
+        neighbours: int,
+        changes: Tensor | None = None,
+        *,
+        last_size: float | None = None,
+    ) -> None:
         """Learn from groups of like features, each (series, features) on the CPU.
 
         Features count for less the larger their `changes` (crops, features) under cropping are.
+        `last_size` is the last group's length beside all the others', whatever its count.
         """
         spreads = [part.std(dim=0, correction=0) for part in parts]
         # A feature that hardly varies in the sample must not explode on other series.
         spread = torch.cat([own + _SPREAD_FLOOR * own.mean() for own in spreads])
         scale = torch.where(spread > 1e-5, 1 / spread, 1)
+        if last_size is not None:
+            own = parts[-1].shape[1]
+            scale[-own:] *= last_size * (len(scale) / own - 1) ** 0.5
         features = torch.cat(parts, dim=1)
         centred = features - features.mean(dim=0)
         self.stretch.zero_()

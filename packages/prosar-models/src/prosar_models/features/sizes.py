@@ -34,7 +34,7 @@ class SizeCompression(nn.Module):
 
     def spreads(self, x: Tensor) -> Tensor:
         """Map standardised (series, time, inputs) to (series, 1, 1)."""
-        return _mean(self._moves(x).square(), (1, 2)).sqrt()
+        return observed_mean(self._moves(x).square(), (1, 2)).sqrt()
 
     def fit(self, spreads: Tensor) -> None:
         """Learn from the `spreads` of some training series."""
@@ -64,9 +64,9 @@ class SizeCompression(nn.Module):
 
     def _moves(self, x: Tensor) -> Tensor:
         values = x[..., : self.channels]
-        return values - _mean(values, (1,))
+        return values - observed_mean(values, (1,))
 
 
-def _mean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+def observed_mean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     """As `nanmean`, which ONNX lacks."""
     return x.nan_to_num().sum(axes, keepdim=True) / (x == x).sum(axes, keepdim=True).clamp(min=1)
