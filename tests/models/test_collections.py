@@ -178,7 +178,7 @@ def test_only_spikes_beyond_those_of_the_training_series_are_removed():
     torch.testing.assert_close(spikes(x), x, rtol=0, atol=0, equal_nan=True)
     x[4, 20] = x[5, 20:] = 1000  # a lone reading, and a step
     assert (spikes(x) - x).nan_to_num().nonzero().tolist() == [[4, 20, 0]]
-    assert spikes(x)[4, 20, 0] == pytest.approx(x[4, [19, 21], 0].max(), abs=1e-3)
+    assert abs(spikes(x)[4, 20, 0] - x[4, [19, 21], 0].max()) < 1e-3
 
 
 def test_the_vectors_of_steady_tones_end_with_their_spectra():

@@ -19,3 +19,16 @@ def test_onnx_agrees_with_transform_for_any_batch_and_length(kind, stream, tmp_p
         x = np.random.default_rng(0).normal(300, 50, shape).astype(np.float32)
         x[0, 0, 1] = x[-1, 1 + shape[1] // 2 :] = np.nan
         np.testing.assert_allclose(session.run(None, {"x": x})[0], model.transform(x), atol=1e-4)
+
+
+def test_onnx_prepares_a_collections_series_as_transform_does(tmp_path):
+    rng = np.random.default_rng(0)
+    tones = np.sin(rng.uniform(0.5, 2.5, (30, 1, 2)) * np.arange(300)[:, None])
+    x = (tones + 0.1 * rng.normal(size=tones.shape)) * np.geomspace(1, 200, 30)[:, None, None]
+    model = ProSAR(2, device="cpu", settings={"patterns.features": 128}).fit(x)
+    export_onnx(model, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    x[0, 9, 0], x[1, 5:8], x[2, 20:] = 90, np.nan, np.nan
+    for part in (x, x[:1, :40], x[3:5].repeat(2, axis=1)):
+        exported = session.run(None, {"x": part.astype(np.float32)})[0]
+        np.testing.assert_allclose(exported, model.transform(part), atol=0.02)

@@ -7,8 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from prosar_models import ProSAR
 from prosar_models.features.convolutions import RandomConvolutions, reading_positions
-from prosar_models.features.gaps import bridged
 from prosar_models.features.matches import PrototypeMatches
+from prosar_models.features.preparation import bridged
 from prosar_models.features.scaling import FeatureScaling
 
 

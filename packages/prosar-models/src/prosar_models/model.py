@@ -11,13 +11,11 @@ from torch import Tensor, nn
 from prosar_models.config import Config, ResolvedConfig
 from prosar_models.encoders import ENCODERS, CompactEncoder, Encoder, as_encoder
 from prosar_models.features.convolutions import RandomConvolutions
-from prosar_models.features.gaps import bridged
 from prosar_models.features.label_head import LabelHead
 from prosar_models.features.matches import PrototypeMatches
+from prosar_models.features.preparation import Preparation
 from prosar_models.features.scaling import FeatureScaling
-from prosar_models.features.sizes import SizeCompression
 from prosar_models.features.spectra import Spectra
-from prosar_models.features.spikes import SpikeLimit
 from prosar_models.losses import (
     InstanceLoss,
     IntraLoss,
@@ -73,8 +71,7 @@ class Model(nn.Module):
         self.resolved = resolved
         with global_stream(CPU, seed):
             self.method = _method(config, resolved, own)
-            self.spikes = SpikeLimit(resolved.channels) if resolved.prepares_series else None
-            self.sizes = SizeCompression(resolved.channels) if resolved.prepares_series else None
+            self.preparation = Preparation(resolved.channels) if resolved.prepares_series else None
             self.convolutions: RandomConvolutions | None = None
             self.matches: PrototypeMatches | None = None
             self.spectra: Spectra | None = None
@@ -91,8 +88,8 @@ class Model(nn.Module):
         if resolved.matched_steps:
             self.matches = PrototypeMatches(counts.matches, channels, resolved.matched_steps)
             self.fixed_counts.append(self.matches.features)
-        if self.sizes is not None:
-            self.fixed_counts.append(self.sizes.features)
+        if self.preparation is not None:
+            self.fixed_counts.append(self.preparation.sizes.features)
         if resolved.spectral_frame:
             self.spectra = Spectra(resolved.spectral_frame, channels, resolved.window)
             self.fixed_counts.append(self.spectra.features)
@@ -161,11 +158,12 @@ class Model(nn.Module):
 
     def whole(self, x: Tensor) -> Tensor:
         """Prepare scaled series for `forward`, and for all else that describes them as wholes."""
-        return self.sizes(self.spikes(bridged(x))) if self.sizes and self.spikes else x
+        return x if self.preparation is None else self.preparation(x)
 
     def fixed_features(self, x: Tensor) -> Tensor:
         """Return the features of a collection's series that training leaves alone."""
-        parts = self.convolutions, self.matches, self.sizes and self.sizes.ramps, self.spectra
+        ramps = self.preparation and self.preparation.sizes.ramps
+        parts = self.convolutions, self.matches, ramps, self.spectra
         return torch.cat([part(x) for part in parts if part], dim=1)
 
     def forward(self, x: Tensor, fixed: Tensor | None = None) -> Tensor:

@@ -158,7 +158,7 @@ def resolve(
         convolution_positions=reading_positions(time) if convolutions else (),
         quantile_horizon=window // 2 if predict and stream and encoder == "compact" else 0,
         matched_steps=time if matches else 0,
-        spectral_frame=frame_length(time, channels) if convolutions else 0,
+        spectral_frame=frame_length(window, channels) if convolutions else 0,
         head_width=int(np.clip(series // _SERIES_A_UNIT, *_HEAD_WIDTHS)) if head else 0,
         of_windows=of_windows,
         prepares_series=bool(convolutions),

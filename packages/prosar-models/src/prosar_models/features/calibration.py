@@ -48,7 +48,8 @@ class Calibration:
         """Fit what training leaves alone."""
         if (convolutions := self.model.convolutions) is None:
             return
-        if (spikes := self.model.spikes) and (sizes := self.model.sizes):
+        if (preparation := self.model.preparation) is not None:
+            spikes, sizes = preparation.spikes, preparation.sizes
             spikes.fit(self.runner.map(spikes.largest, self.pool))
             sizes.fit(self.runner.map(lambda x: sizes.spreads(spikes(x)), self.sample))
         if (spectra := self.model.spectra) is not None:
@@ -75,7 +76,7 @@ class Calibration:
                 after = torch.cat([torch.cat([embed(x).cpu() for x in crops]), of_crops], dim=1)
             changes = after - torch.cat([pooled, fixed], dim=1)[torch.arange(_CROPS) % len(fixed)]
         parts = [pooled, *fixed.split(model.fixed_counts, dim=1)]
-        last = model.spectra and float(model.spectra.weight)
+        last = None if model.spectra is None else float(model.spectra.weight)
         scaling.fit(parts, neighbours, changes, last_size=last)
         if first and model.neighbour_loss is not None:
             scale = scaling.scale[pooled.shape[1] :].cpu()

@@ -8,14 +8,14 @@ from torch.nn import functional as F
 
 from prosar_dtw import series_lengths, take_steps
 
-_FRAMES, _MOST_FEATURES, _MOST_COUNT = (8, 128), 512, 63
+_FRAME_STEPS, _MOST_FRAMES, _MOST_FEATURES = (8, 128), 63, 512
 _FLOOR, _QUIETER = 0.1, 0.8
 _FULL_WEIGHT = 0.8
 
 
 def frame_length(time: int, channels: int) -> int:
     """The steps in a frame, or 0 if series are too short or too wide for a spectrum."""
-    shortest, longest = _FRAMES
+    shortest, longest = _FRAME_STEPS
     length = min(longest, time // 2, 2 * (_MOST_FEATURES // channels))
     return length * (length >= shortest)
 
@@ -33,7 +33,7 @@ class Spectra(nn.Module):
     def __init__(self, frame: int, channels: int, time: int) -> None:
         super().__init__()
         self.channels, self.features = channels, frame // 2 * channels
-        self.count = min(_MOST_COUNT, 2 * (time // frame) - 1)
+        self.count = min(_MOST_FRAMES, 2 * (time // frame) - 1)
         angles = torch.outer(torch.arange(frame), torch.arange(frame // 2) + 1) * math.tau / frame
         waves = torch.cat([angles.cos(), angles.sin()], dim=1) * torch.hann_window(frame)[:, None]
         self.register_buffer("waves", waves - waves.mean(dim=0), persistent=False)
@@ -63,7 +63,7 @@ class Spectra(nn.Module):
         steps = (starts + torch.arange(frame, device=x.device)).minimum(lengths - 1)
         frames = take_steps(x[..., : self.channels].nan_to_num(), steps.flatten(1))
         real, imaginary = (frames.unflatten(1, (self.count, frame)).mT @ self.waves).chunk(2, dim=3)
-        return (real.square() + imaginary.square() + 1e-8).sqrt().sqrt()
+        return torch.sqrt(real.square() + imaginary.square() + 1e-8).sqrt()
 
 
 def _logs(roots: Tensor) -> Tensor:

@@ -1,8 +1,23 @@
-"""Missing values inside a series."""
+"""What is done to a collection's series before it is described as a whole."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
+
+from prosar_models.features.sizes import SizeCompression
+from prosar_models.features.spikes import SpikeLimit
+
+
+class Preparation(nn.Module):
+    """Bridges gaps, takes out lone bad readings and compresses sizes. Most series stay the same."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.spikes, self.sizes = SpikeLimit(channels), SizeCompression(channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        prepared: Tensor = self.sizes(self.spikes(bridged(x)))
+        return prepared
 
 
 def bridged(x: Tensor) -> Tensor:
