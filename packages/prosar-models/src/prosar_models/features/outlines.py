@@ -26,10 +26,12 @@ class Outlines(nn.Module):
         super().__init__()
         self.encoder, self.steps = encoder, min(_STEPS, math.ceil(window / encoder.stride))
 
-    def tokens(self, x: Tensor) -> Tensor:
-        """Map (series, time, inputs) to (series, steps, features)."""
+    def tokens(self, x: Tensor, axes: Tensor | None = None) -> Tensor:
+        """Map (series, time, inputs) to (series, steps, features), or to places along `axes`."""
         lengths, encoder = series_lengths(x), self.encoder
-        return resample(encoder.trunk(x, lengths), self.steps, encoder.token_counts(lengths))
+        trunk = encoder.trunk(x, lengths)
+        trunk = trunk if axes is None else trunk @ axes  # first, so that there is less to average
+        return resample(trunk, self.steps, encoder.token_counts(lengths))
 
     def fit(self, tokens: Tensor) -> None:
         rows = tokens.flatten(0, 1).double()
@@ -41,4 +43,4 @@ class Outlines(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Map (series, time, inputs) to unit vectors (series, steps, axes)."""
-        return F.normalize((self.tokens(x) - self.mean) @ self.axes, dim=2)
+        return F.normalize(self.tokens(x, self.axes) - self.mean @ self.axes, dim=2)
