@@ -118,6 +118,9 @@ def test_with_a_window_a_recording_is_a_collection_of_its_windows():
 
 DISTORTIONS = {
     "sizes": lambda x, rng: (x + 5) * 10 ** rng.uniform(0, 4, (len(x), 1, 1)),
+    "one channel's sizes": lambda x, rng: np.dstack(
+        [x * 10 ** rng.uniform(0, 4, (len(x), 1, 1)), rng.normal(size=x.shape)]
+    ),
     "levels": lambda x, rng: x + rng.normal(0, 100, (len(x), 1, 1)),
     "counts": lambda x, rng: rng.poisson(np.exp(x) * 10 ** rng.uniform(0, 2.5, (len(x), 1, 1))),
 }
@@ -146,11 +149,11 @@ def test_sizes_keep_their_order_and_alike_ones_are_left_alone():
     sizes.fit(sizes.spreads(x))
     torch.testing.assert_close(sizes(x), x, rtol=0, atol=0, equal_nan=True)
     x[..., 0] *= torch.logspace(-4, 0, 200)[:, None]
-    sizes.fit(before := sizes.spreads(x).flatten())
+    sizes.fit(before := sizes.spreads(x))
     after = sizes.spreads(sizes(x)).flatten()
     assert after[0] < 1e-3
     assert after[1:].max() < 2 * after[1:].min()
-    assert torch.equal(after.argsort(), before.argsort())
+    assert torch.equal(after.argsort(), before.flatten().argsort())
     torch.testing.assert_close(sizes(x)[..., 1], x[..., 1], equal_nan=True)
 
 

@@ -40,7 +40,7 @@ class SpikeLimit(nn.Module):
     def _leaps(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """How far each reading lies beyond both neighbours, and each series' usual move."""
         moves = F.pad(x[..., : len(self.limit)], (0, 0, 1, 1), value=torch.nan).diff(dim=1)
-        usual = observed_mean(moves.abs().sqrt(), (1,)).square() + 1e-12
+        usual = observed_mean(moves.abs().sqrt()).square() + 1e-12
         moves = moves.nan_to_num()
         into, back = moves[:, :-1], -moves[:, 1:]
         return into.minimum(back).clamp(min=0) + into.maximum(back).clamp(max=0), usual
