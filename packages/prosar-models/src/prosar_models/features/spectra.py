@@ -67,7 +67,6 @@ class Spectra(nn.Module):
 
 
 def _logs(roots: Tensor) -> Tensor:
-    means = roots.topk(math.ceil(_QUIETER * roots.shape[1]), dim=1, largest=False).values.mean(
-        dim=1
-    )
+    kept = math.ceil(_QUIETER * roots.shape[1])
+    means = roots.topk(kept, dim=1, largest=False).values.mean(dim=1)
     return (means + _FLOOR * means.mean(dim=2, keepdim=True)).log()
