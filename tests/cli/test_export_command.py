@@ -13,7 +13,9 @@ def model(name):
 
 
 def test_export_agrees_with_transform(ok):
-    onnxruntime = pytest.importorskip("onnxruntime")
+    onnxruntime = pytest.importorskip(
+        "onnxruntime", reason="onnxruntime has no build for Python 3.15"
+    )
     assert "channels: x" in ok("export", "runs/gestures", "--out", "m.onnx")
     x = read("gestures.csv").values.astype(np.float32)
     (vectors,) = onnxruntime.InferenceSession("m.onnx").run(None, {"x": x})
@@ -21,7 +23,9 @@ def test_export_agrees_with_transform(ok):
 
 
 def test_the_exported_classifier_needs_only_onnxruntime(prosar, ok):
-    onnxruntime = pytest.importorskip("onnxruntime")
+    onnxruntime = pytest.importorskip(
+        "onnxruntime", reason="onnxruntime has no build for Python 3.15"
+    )
     export = ["export", "runs/gestures", "--classifier", "--out", "m.onnx"]
     assert prosar(*export).refused("no classifier")
     x = read("gestures.csv").values.astype(np.float32)

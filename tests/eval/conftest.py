@@ -29,7 +29,7 @@ class LagEncoder(BaseEstimator):
         scaled = np.nan_to_num((x - self.mean_) / self.spread_)
         padded = np.pad(scaled, ((0, 0), (self.lags, 0), (0, 0)))
         lagged = (padded[:, self.lags - lag :][:, : x.shape[1]] for lag in range(self.lags))
-        return np.tanh(sum(map(np.matmul, lagged, self.weights_)) + self.bias_)
+        return np.tanh(sum(map(np.matmul, lagged, self.weights_, strict=True)) + self.bias_)
 
     def transform(self, x):
         present = np.isfinite(x).any(axis=2, keepdims=True)

@@ -5,7 +5,7 @@ import pytest
 
 from prosar_models import ProSAR, export_onnx
 
-onnxruntime = pytest.importorskip("onnxruntime")
+onnxruntime = pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
 
 
 @pytest.mark.parametrize("kind", ["compact", "autotcl"])

@@ -123,7 +123,9 @@ def test_every_task_works_on_own_parts(series, stream, fitted):
 
 
 def test_an_own_encoder_is_exported(series, fitted, tmp_path):
-    onnxruntime = pytest.importorskip("onnxruntime")
+    onnxruntime = pytest.importorskip(
+        "onnxruntime", reason="onnxruntime has no build for Python 3.15"
+    )
     export_onnx(fitted, tmp_path / "own.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "own.onnx")
     exported = session.run(None, {"x": series.astype(np.float32)})[0]

@@ -51,7 +51,7 @@ class Sweep:
     def of(
         cls,
         records: list[Record],
-        variants: Sequence["Variant"],
+        variants: Sequence[Variant],
         method: str,
         varied: dict[str, list[str]],
     ) -> Self:

@@ -81,7 +81,7 @@ def _pad(series: Sequence[Any], name: str) -> NDArray[Any]:
         steps = np.concatenate([*members, np.full_like(members[0][:1], np.nan)])
         lengths = np.fromiter(map(len, members), np.intp, len(members))
         fits = steps.ndim == 2 and steps.size and lengths.all()
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         fits = False
     if not fits:
         _check_members([member.shape for member in members], name)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -38,8 +38,6 @@ from prosar_models.views import ViewFunction
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Result = TypeVar("Result", Segmentation, Stages)
 
 
 class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -127,7 +125,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         callbacks: Iterable[fitting.Callback] = (),
         checkpoint: StrPath | None = None,
         resume: bool = False,
-        start: "ProSAR | None" = None,
+        start: ProSAR | None = None,
     ) -> Self:
         """Pretrain on `x`, afresh unless `resume` is set. `y` only tells that it is a collection.
 
@@ -266,7 +264,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             state = transfer.fine_tuned(self._state, self._own, device, array, codes, steps)
         return copy.copy(self)._adopt(state, self._own)
 
-    def motifs(self, x: Any, *, top: int = 10) -> "pd.DataFrame":
+    def motifs(self, x: Any, *, top: int = 10) -> pd.DataFrame:
         """Return where the `top` recurring shapes of `x` occur. This needs no fitted model.
 
         A row an occurrence: its `motif` (0 is the best), `series`, first step `start`, last step
@@ -329,7 +327,9 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"series {lengths.argmin()} has no values: all of it is missing")
         return array
 
-    def _joined(self, parts: list[Result], in_units: tuple[str, ...], x: Any) -> Result:
+    def _joined[Result: (Segmentation, Stages)](
+        self, parts: list[Result], in_units: tuple[str, ...], x: Any
+    ) -> Result:
         columns = {
             f.name: torch.cat([getattr(part, f.name) for part in parts]) for f in fields(parts[0])
         }

@@ -82,7 +82,7 @@ def anomalies(
     )
 
 
-def _intervals(dataset: "Dataset", found: "Assessment", top: int) -> "pd.DataFrame":
+def _intervals(dataset: Dataset, found: Assessment, top: int) -> pd.DataFrame:
     import numpy as np
     import pandas as pd
 
@@ -100,7 +100,7 @@ def _intervals(dataset: "Dataset", found: "Assessment", top: int) -> "pd.DataFra
     )
 
 
-def _against_labels(dataset: "Dataset", found: "Assessment") -> list[str]:
+def _against_labels(dataset: Dataset, found: Assessment) -> list[str]:
     from prosar_eval import anomaly_metrics
 
     if dataset.step_labels is None:

@@ -92,7 +92,7 @@ def viz(run: LatestRun = None, *, out: Picture = None, file: Drawn = None, choic
     draw("explanation", run, out, file, **choice.given())
 
 
-def kept_classifier(run: "Run", model: "ProSAR") -> "Classifier":
+def kept_classifier(run: Run, model: ProSAR) -> Classifier:
     """The run's classifier, on the run's `model` or on its fine-tuned copy."""
     from prosar_eval import Classifier
 
@@ -105,13 +105,13 @@ def kept_classifier(run: "Run", model: "ProSAR") -> "Classifier":
 
 
 def _classifier(
-    workspace: "Workspace",
+    workspace: Workspace,
     train: str | None,
     unlabelled: str | None,
     *,
     fine_tune: bool,
     window: int | None,
-) -> "Classifier":
+) -> Classifier:
     import numpy as np
 
     from prosar_cli.output.terminal import say
@@ -146,7 +146,7 @@ def _classifier(
     return classifier
 
 
-def _in_spans(data: "Dataset", window: int | None) -> "Dataset":
+def _in_spans(data: Dataset, window: int | None) -> Dataset:
     """Cut recordings into half-overlapping windows. Series of about that length stay whole."""
     from prosar_eval import windows
 
@@ -155,7 +155,7 @@ def _in_spans(data: "Dataset", window: int | None) -> "Dataset":
     return windows(data, length=window, stride=window // 2).dataset
 
 
-def _summary(labels: "Array", truth: "Array | None", unfamiliar: int, unit: str) -> "Table":
+def _summary(labels: Array, truth: Array | None, unfamiliar: int, unit: str) -> Table:
     """How often each label was given; where the file has labels of its own, to which of them."""
     import pandas as pd
 

@@ -93,7 +93,7 @@ def inspect(data: Data, *, reading: Reading) -> None:
         _describe(f"{source.name}, test split", source.test)
 
 
-def _describe(title: str, dataset: "Dataset") -> None:
+def _describe(title: str, dataset: Dataset) -> None:
     import numpy as np
 
     from prosar_cli.output.terminal import Table, note, show
@@ -126,7 +126,7 @@ def _describe(title: str, dataset: "Dataset") -> None:
     note(dataset.notes)
 
 
-def _summary(channel: "Floats", steps: int) -> list[str]:
+def _summary(channel: Floats, steps: int) -> list[str]:
     import numpy as np
 
     present = ~np.isnan(channel)

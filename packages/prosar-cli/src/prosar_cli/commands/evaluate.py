@@ -88,7 +88,7 @@ def evaluate(
     runner.conclude()
 
 
-def _as_in_run(data: "DataSpec", selection: Selection, run: "Run") -> "DataSpec":
+def _as_in_run(data: DataSpec, selection: Selection, run: Run) -> DataSpec:
     """Options that were left out are the run's."""
     inherited = data.inheriting(run.data)
     return (

@@ -95,7 +95,7 @@ def forecast(
     )
 
 
-def _backtest(forecaster: "Forecaster", *, kept: bool) -> "Table":
+def _backtest(forecaster: Forecaster, *, kept: bool) -> Table:
     from prosar_cli.output.terminal import Table
 
     def cells(target: str, method: str, mae: float, mase: float, coverage: float) -> list[str]:

@@ -31,7 +31,7 @@ class Instances:
     @classmethod
     def of(
         cls,
-        model: "ProSAR",
+        model: ProSAR,
         dataset: Dataset,
         *,
         per: str | None = None,
@@ -54,7 +54,7 @@ class Instances:
             )
         return pd.DataFrame({"series": series_names(self.dataset, self.series)})
 
-    def batches(self, model: "ProSAR") -> Iterator[NDArray[Any]]:
+    def batches(self, model: ProSAR) -> Iterator[NDArray[Any]]:
         size = max(1, _VALUES_AT_ONCE // (self.length * self.dataset.values.shape[2]))
         for first in range(0, len(self.series), size):
             part = slice(first, first + size)
@@ -63,7 +63,7 @@ class Instances:
 
 
 def step_vectors(
-    model: "ProSAR", dataset: Dataset, wanted: NDArray[np.bool_]
+    model: ProSAR, dataset: Dataset, wanted: NDArray[np.bool_]
 ) -> Iterator[NDArray[np.float32]]:
     """The causal embeddings of the `wanted` (series, time), in blocks; NaN past a series' end."""
     embeddings = StepEmbeddings(model, dataset)

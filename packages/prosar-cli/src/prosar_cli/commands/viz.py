@@ -161,7 +161,7 @@ def draw(
 
     run = Run.open(folder)
 
-    def make() -> "Figure":
+    def make() -> Figure:
         if file is None:
             return figure_of(kind, run, None if kind == "losses" else run.source().train, options)
         return figure_of(kind, run, read_again(run, file, {}), options)
@@ -169,7 +169,7 @@ def draw(
     _write(make, out or run.folder / f"{kind}.png", [*run.files, *map(Path, filter(None, [file]))])
 
 
-def _write(make: Callable[[], "Figure"], out: Path, inputs: list[Path]) -> None:
+def _write(make: Callable[[], Figure], out: Path, inputs: list[Path]) -> None:
     import warnings
 
     from prosar_cli.figures.style import SUFFIXES, save_figure

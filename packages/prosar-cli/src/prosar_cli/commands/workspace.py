@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from prosar_cli.commands.options import (
     ARGUMENTS,
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 _OPTIONAL_COLUMNS = ("time", "id", "label")
 _FOR_ANY_TABLE = (*_OPTIONAL_COLUMNS, "columns", "timezone", "frequency", "duplicates", "missing")
 _ARRAY_FORMATS = {".npy", ".npz", ".ts", ".tsf", ".arff"}
-
-T = TypeVar("T")
 
 
 class Workspace:
@@ -96,7 +94,7 @@ class Workspace:
         return replace(run, data=self._data)  # the same data may have had another name
 
     @cached_property
-    def model(self) -> "ProSAR":
+    def model(self) -> ProSAR:
         model = self.run.model(self._task.training.device)
         if self._named:
             say(f"Using {self.run.folder} on device {model.device_}")
@@ -125,7 +123,7 @@ class Workspace:
         except (OSError, ValueError) as error:
             raise ValueError(f"{error}; or name a file with {option}") from error
 
-    def fitted(
+    def fitted[T](
         self, name: str, fit: Callable[[], T], load: Callable[[Path, Any], T], *inputs: object
     ) -> T:
         """The task that `fit` gives, kept in the run and loaded while `inputs` stay the same.

@@ -20,7 +20,7 @@ _CHANNELS_SHOWN, _CONTEXT = 3, 24
 _ALARM = "#f8d9c4"
 
 
-def from_run(run: "Run", data: Any, **options: Any) -> Figure:
+def from_run(run: Run, data: Any, **options: Any) -> Figure:
     """Draw with the run's detector, or else with one fitted on the run's data."""
     model = run.model("cpu")
     if path := run.kept("detector"):

@@ -84,7 +84,7 @@ def pick_step(times: pd.Index, moment: Moment) -> int:
             value = float(str(moment))
         if times[0] <= value <= times[-1]:
             return int(times.searchsorted(value))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise ValueError(f"cannot start at {moment!r}; give a time from {times[0]} to {times[-1]}")
 

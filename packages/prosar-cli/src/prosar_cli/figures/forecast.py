@@ -46,7 +46,7 @@ _MIN_HISTORY = 48
 _TARGETS_SHOWN = 3
 
 
-def from_run(run: "Run", data: Any, **options: Any) -> Figure:
+def from_run(run: Run, data: Any, **options: Any) -> Figure:
     """Draw the targets of the run's forecaster, or else a benchmark's own."""
     model = run.model("cpu")
     roles: dict[str, Any] = {"known": run.data.known or None}

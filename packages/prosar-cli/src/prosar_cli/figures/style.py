@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import IO, Any, ParamSpec, TypeVar
+from typing import IO, Any
 
 import matplotlib.style
 from matplotlib.artist import Artist
@@ -42,11 +42,8 @@ _STYLE = {
     "pdf.fonttype": 42,
 }
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def styled(function: Callable[P, T]) -> Callable[P, T]:
+def styled[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Run `function` in our style, whatever the user's matplotlibrc says, and leave that alone."""
 
     @wraps(function)

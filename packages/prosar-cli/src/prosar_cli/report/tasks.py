@@ -60,7 +60,7 @@ def tasks_done(run: Run, *, only: str | None = None) -> list[Done]:
             data = read_again(run, file, reading)
             same = fingerprint(data) == read
             drawn = picture(figure_of(path.stem, run, data, options)) if same else None
-        except (OSError, ValueError):
+        except OSError, ValueError:
             drawn = None
         done.append(Done(f"{arguments[0]}: {Path(file).name}", spelled(arguments), tables, drawn))
     return done

@@ -45,7 +45,7 @@ class DataSpec:
             return [path]
         return [file for file in path.iterdir() if file.stem.upper().endswith(("_TRAIN", "_TEST"))]
 
-    def inheriting(self, earlier: "DataSpec") -> Self:
+    def inheriting(self, earlier: DataSpec) -> Self:
         """The same data, with the options that were left out taken from an earlier command."""
         return replace(
             self,

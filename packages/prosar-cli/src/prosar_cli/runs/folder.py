@@ -112,7 +112,7 @@ class Run:
         """The files of the run's data, which no output may replace."""
         return self.data.files
 
-    def model(self, device: str = "auto") -> "ProSAR":
+    def model(self, device: str = "auto") -> ProSAR:
         if not self.model_path.exists():
             raise FileNotFoundError(
                 f"{self.folder} has no model yet; continue with `prosar pretrain DATA --resume`"

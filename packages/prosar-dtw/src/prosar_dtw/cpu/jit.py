@@ -1,17 +1,15 @@
 """How the kernels are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Serial and free of the GIL: numba's own threading layers hang or abort after a fork.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile at the first call, and cache beside the source or else in the user's cache."""
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
@@ -19,7 +17,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call and that allocates nothing.
 
     Without a Python wrapper and reference counts it compiles sooner and costs less to call.

@@ -16,7 +16,7 @@ _CHUNKS_PER_THREAD = 4  # evens out unequal lengths and busy cores
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="prosar-dtw")
+    return ThreadPoolExecutor(os.process_cpu_count(), thread_name_prefix="prosar-dtw")
 
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool without its threads

@@ -122,7 +122,7 @@ def _floats(source: Any) -> Floats:
             return np.ma.filled(array.astype(float), np.nan)
         array = array if isinstance(array, np.memmap) else np.asarray(array)
         return array if array.dtype in (np.float32, np.float64) else writable_floats(array)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"cannot read a {type(source).__name__} as numbers; give a path, a DataFrame, an "
             "array, or a list of (time, channels) arrays"

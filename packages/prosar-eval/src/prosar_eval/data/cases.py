@@ -111,7 +111,7 @@ def _parse_block(lines: list[Line], channels: int | None) -> tuple[Floats, Integ
     with suppress(pa.ArrowInvalid):
         return np.asarray(cells.cast(pa.float64())), lengths
     numbers = np.repeat([number for number, _ in lines], lengths.sum(axis=1))
-    return np.array(list(map(_number, numbers, cells.to_pylist()))), lengths
+    return np.array(list(map(_number, numbers, cells.to_pylist(), strict=True))), lengths
 
 
 def _number(line: int, cell: str | None) -> float:

@@ -102,7 +102,7 @@ class Dataset:
         """Whether the times are dates rather than numbers."""
         return self.times is not None and isinstance(self.times[0], pd.DatetimeIndex)
 
-    def labelled(self) -> "Dataset":
+    def labelled(self) -> Dataset:
         """The series whose label is not empty; the others serve pretraining only."""
         if self.labels is None or (self.labels != "").all():
             return self
@@ -125,7 +125,7 @@ class Dataset:
             "or pass an array in the order of the data's `ids`"
         )
 
-    def select(self, names: Sequence[str]) -> "Dataset":
+    def select(self, names: Sequence[str]) -> Dataset:
         """The named columns as the channels, in the order given, whatever role they were read in.
 
         A column of text becomes a channel of 0 and 1 for each of its values, named as in
@@ -152,13 +152,13 @@ class Dataset:
             values[np.arange(values.shape[1]) >= self.lengths[:, None]] = np.nan
         return replace(self, values=values, columns=tuple(chosen), spare=spare, notes=tuple(notes))
 
-    def with_target(self) -> "Dataset":
+    def with_target(self) -> Dataset:
         """The data as a forecast needs it, in which numbers under `target` are never labels."""
         named = [name for name, cells in self.spare.items() if cells.dtype != object]
         named = [name for name in named if name.casefold() == "target"]
         return self.select([*named, *self.columns]) if named and self.columns else self
 
-    def rows(self, start: int | None, stop: int | None) -> "Dataset":
+    def rows(self, start: int | None, stop: int | None) -> Dataset:
         """The time steps `start:stop` of every series, without a copy."""
         steps = slice(*slice(start, stop).indices(self.values.shape[1]))
         return replace(
@@ -169,7 +169,7 @@ class Dataset:
             spare={name: cells[:, steps] for name, cells in self.spare.items()},
         )
 
-    def take(self, indices: ArrayLike) -> "Dataset":
+    def take(self, indices: ArrayLike) -> Dataset:
         """The series at `indices`, given as positions or as a mask."""
         chosen = np.atleast_1d(np.arange(len(self))[np.asarray(indices)])
         return replace(

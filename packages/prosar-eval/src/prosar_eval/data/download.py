@@ -156,6 +156,6 @@ def _unpack(path: Path, wanted: list[str], folder: Path) -> list[Path]:
                 member = members[min(found, key=lambda place: len(place.parts))]
                 with archive.open(member) as packed, (folder / name).open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError:
         raise ValueError("it is not a complete zip file") from None
     return [folder / name for name in wanted]

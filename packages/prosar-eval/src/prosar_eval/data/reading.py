@@ -89,7 +89,7 @@ def _read_parquet(path: Path, options: ReadOptions) -> Dataset:
         with pyarrow.parquet.ParquetFile(path) as file:
             check_size(file.metadata.num_rows, file.metadata.num_columns)
             frame = file.read().to_pandas()
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise ValueError("this is not a complete Parquet file; save or copy it again") from None
     return table_dataset(frame_table(frame, options))
 

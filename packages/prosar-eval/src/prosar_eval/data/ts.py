@@ -70,7 +70,7 @@ def _compare_with_tags(dataset: Dataset, tags: dict[str, list[str]], notes: list
         notes.append(f"@seriesLength says {quoted(length[0])}; the series' own lengths are used")
     classes = tags.get("classlabel", [])[1:]
     if classes and dataset.labels is not None:
-        known = {"", *np.char.lower(case_labels(classes))}
+        known = {"", *np.strings.lower(case_labels(classes))}
         if odd := [label for label in np.unique(dataset.labels) if label.lower() not in known]:
             notes.append(f"the label {quoted(odd[0])} is not among those that @classLabel lists")
 

@@ -66,7 +66,7 @@ class WindowNetwork(nn.Module):
         return _quantiles(self.median(hidden), widths)
 
     @torch.no_grad()
-    def inherit(self, other: "WindowNetwork") -> None:
+    def inherit(self, other: WindowNetwork) -> None:
         """Take the weights of a network of another size. New lags start with no influence, and
         new leads as the last one known."""
         self.blocks.load_state_dict(other.blocks.state_dict())

@@ -124,7 +124,7 @@ def _name_classes(graph: Any, classes: Any) -> None:
     """Turn the class numbers into labels. Torch has no tensors of text, so this comes after it."""
     from onnxscript import ir
 
-    names = classes if classes.dtype.kind in "iufb" else np.char.encode(classes.astype(str))
+    names = classes if classes.dtype.kind in "iufb" else np.strings.encode(classes.astype(str))
     table = ir.tensor(names) if classes.dtype.kind in "iufb" else ir.StringTensor(names)
     constant = ir.node("Constant", [], {"value": table})
     gather = ir.node("Gather", [constant.outputs[0], graph.outputs[1]])

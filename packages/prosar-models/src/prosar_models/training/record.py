@@ -20,7 +20,7 @@ _MIN_STEPS = 2
 
 
 def new_record(
-    model: "ProSAR", arrays: list[Array], kind: Kind, names: Sequence[str] | None, own: OwnParts
+    model: ProSAR, arrays: list[Array], kind: Kind, names: Sequence[str] | None, own: OwnParts
 ) -> Record:
     """Describe a run of `model` on `arrays`: the training data, and any validation data."""
     steps = {} if model.steps is None else {"train.steps": model.steps}

@@ -210,7 +210,7 @@ def _dated_grid(
     def dates(start: pd.Timestamp, length: int) -> pd.DatetimeIndex:
         return pd.date_range(start, periods=length, freq=offset, unit=start.unit)
 
-    return Grid(position, tuple(map(dates, starts, lengths.tolist())), offset.freqstr)
+    return Grid(position, tuple(map(dates, starts, lengths.tolist(), strict=True)), offset.freqstr)
 
 
 def _step_counts(line: Timeline, usual: float) -> tuple[Integers, bool]:
@@ -246,7 +246,7 @@ def _resampled(line: Timeline, frequency: str) -> Grid:
             step = (anchor + offset - anchor) / pd.Timedelta(microseconds=1)
         else:
             step = float(frequency)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         step = np.nan
     if not 0 < step < np.inf:
         example = "15min, h, D or MS" if line.dated else "0.5, since these times are plain numbers"

@@ -288,7 +288,7 @@ def _in_zone(
 ) -> pd.DatetimeIndex:
     try:
         zone = zoneinfo.ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(
             f"{option('timezone')}: {quoted(name)} is no zone like Europe/Berlin"
         ) from None

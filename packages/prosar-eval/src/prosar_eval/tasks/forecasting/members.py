@@ -113,7 +113,7 @@ class Members:
         lines = np.arange(self.panel.channels) * len(self.panel.time)
         return np.add.outer(self.panel.rows(origins), lines).ravel()
 
-    def propose(self, origins: Origins, weights: Array | None = None) -> "Proposals":
+    def propose(self, origins: Origins, weights: Array | None = None) -> Proposals:
         """Every member's forecast, or only those that have any of the `weights`."""
         horizon, places = self.panel.horizon, self.places(origins)
         shape = (len(origins), self.panel.channels, -1)
@@ -142,7 +142,7 @@ class Members:
         known = self.panel.cut(self._effects, origins, 1, horizon) if len(self.panel.known) else 0
         return Proposals(origins, linear, found, widths, known)
 
-    def weigh(self, proposals: "Proposals", truth: Array, rows: int, *, median: bool) -> Array:
+    def weigh(self, proposals: Proposals, truth: Array, rows: int, *, median: bool) -> Array:
         """Stacking weights (members, channels, horizon) for the median or else the mean, from
         `truth` in that many held-out `rows`."""
         leads, origins = trial_leads(self.panel.horizon), proposals.origins
@@ -159,7 +159,7 @@ class Members:
         trust = np.array(list(TRUST.values()))
         return stack(errors.swapaxes(1, 2), trust, leads, self.panel.horizon, rows, median=median)
 
-    def combine(self, proposals: "Proposals", weights: Array, *, validated: int) -> Array:
+    def combine(self, proposals: Proposals, weights: Array, *, validated: int) -> Array:
         """The stacked forecast, (origins, channels, horizon).
 
         Weights from `validated` rows say nothing of an event that lies elsewhere in a longer
