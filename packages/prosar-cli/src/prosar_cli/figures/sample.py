@@ -122,7 +122,8 @@ class Sample:
     def members(self, prototype: int) -> Array:
         """The instances that `prototype` matches best, nearest first."""
         members = np.flatnonzero(self.found.prototype == prototype)
-        return members[np.argsort(self.found.distance[members], kind="stable")]
+        order: Array = np.argsort(self.found.distance[members], kind="stable")
+        return members[order]
 
     def nearest(self, prototype: int, count: int) -> list[int]:
         """Up to `count` of the nearest members, no two of which overlap."""

@@ -47,7 +47,7 @@ class Trial:
     def _folds(self, split: Split) -> list[tuple[Array, Array]]:
         if split == "test":
             return [(np.arange(len(self.codes)), np.arange(len(self.truth)))]
-        largest = np.bincount(self.codes).max()
+        largest = int(np.bincount(self.codes).max())
         if largest < 2:
             raise ValueError("cross-validation needs two series of a class: label more series")
         return stratified_folds(self.codes, min(FOLDS, largest))

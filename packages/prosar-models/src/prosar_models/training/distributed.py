@@ -57,7 +57,7 @@ def average_gradients(optimiser: torch.optim.Optimizer, *_: Any) -> None:
 
 def gather(part: Tensor) -> Tensor:
     """Join every rank's `part` along the first axis, keeping the gradient of this rank's."""
-    whole: Tensor = _Gather.apply(part) if _joined() else part  # type: ignore[no-untyped-call]
+    whole: Tensor = _Gather.apply(part) if _joined() else part
     return whole
 
 
