@@ -1,5 +1,6 @@
 """A fitted task as one NumPy archive that holds no code."""
 
+import io
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -7,7 +8,6 @@ from dataclasses import fields, is_dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -31,17 +31,20 @@ def read_archive(
     path: str | PathLike[str], task: str, newest: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
     """Give the header and the arrays. What the block finds missing in them counts as damage."""
+    damaged = ValueError(f"{path} is damaged or is not a {task}: fit it again")
+    content = io.BytesIO(Path(path).read_bytes())
     try:
-        with Path(path).open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+        with np.load(content, allow_pickle=False) as file:
             header, arrays = json.loads(str(file["header"])), dict(file)
-        if known := header["format"] in range(1, newest + 1):
-            yield header, arrays
-    except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-        raise ValueError(f"{path} is damaged or is not a {task}: fit it again") from error
-    if not known:
-        raise ValueError(
-            f"{path} has {task} format {header['format']}: upgrade prosar-eval to read it"
-        )
+        version = header["format"]
+    except Exception as error:  # zipfile, its decompressors and NumPy each have their own errors
+        raise damaged from error
+    if version not in range(1, newest + 1):
+        raise ValueError(f"{path} has {task} format {version}: upgrade prosar-eval to read it")
+    try:
+        yield header, arrays
+    except (ValueError, LookupError, TypeError) as error:
+        raise damaged from error
 
 
 def packed(tree: Any, arrays: dict[str, Array]) -> Any:

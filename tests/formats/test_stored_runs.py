@@ -1,0 +1,64 @@
+"""Run folders of format 2 open whole: their models, kept tasks, results and sweep."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from prosar_cli.app import main
+from prosar_cli.runs import Run
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+@pytest.fixture
+def prosar(capsys):
+    def run(line):
+        with pytest.raises(SystemExit) as end:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert (end.value.code, printed.err) == (0, "")
+        return printed.out
+
+    return run
+
+
+def assert_same_answer(name):
+    then, now = pd.read_csv(f"answers/{name}.csv"), pd.read_csv("now.csv")
+    pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-3, atol=1e-3)
+
+
+def test_the_model_and_the_kept_classifier_answer_as_they_did(prosar):
+    prosar("embed runs/plant today.csv --out now.npy")
+    np.testing.assert_allclose(np.load("now.npy"), np.load("answers/embed.npy"), atol=1e-4)
+    assert "kept in" in prosar("classify runs/gestures new.csv --out now.csv")
+    assert_same_answer("classify")
+    prosar("cluster runs/plant plant.csv --window 24 --clusters 2 --out now.csv")
+    assert_same_answer("cluster")
+
+
+def test_the_runs_know_their_data(prosar):
+    assert "already finished" in prosar("pretrain plant.csv --resume")
+    assert "already finished" in prosar("pretrain gestures.csv --resume")
+
+
+def test_the_report_shows_what_each_task_found(prosar):
+    records = [
+        json.loads(path.read_text()) for path in Path("runs/plant").glob("task-cache/*.json")
+    ]
+    assert len(records) == 4
+    prosar("report runs/plant --out report.html")
+    page = Path("report.html").read_text()
+    for record in records:
+        assert record["tables"][0]["notes"][0] in page
+
+
+def test_the_results_and_the_sweep_open(prosar):
+    then = json.loads(Path("answers/eval.json").read_text())
+    results = Run.open("runs/gestures").results()
+    assert {row.method: row.value for row in results} == {r["method"]: r["value"] for r in then}
+    assert "gestures" in prosar("tables")
+    prosar("viz sensitivity runs/gestures --out sweep.svg")
+    assert "loss.intra" in Path("sweep.svg").read_text()
