@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import prosar_models
 from prosar_models import ProSAR, export_onnx
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
@@ -15,6 +17,8 @@ def test_onnx_agrees_with_transform_for_any_batch_and_length(kind, stream, tmp_p
     export_onnx(model, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["channels"]) == ["a", "b"]
+    for folder in (Path(prosar_models.__file__).parent, Path(np.__file__).parents[1]):
+        assert bytes(folder) not in (tmp_path / "model.onnx").read_bytes()
     for shape in [(1, 1, 2), (1, 7, 2), (5, 201, 2), (2, 1500, 2)]:
         x = np.random.default_rng(0).normal(300, 50, shape).astype(np.float32)
         x[0, 0, 1] = x[-1, 1 + shape[1] // 2 :] = np.nan

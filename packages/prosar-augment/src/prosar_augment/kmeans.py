@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from prosar_dtw import resample, segment, series_lengths
+from prosar_dtw import resample, segment, series_lengths, without_autocast
 
 _MAX_PROTOTYPES = 32
 _SERIES_PER_PROTOTYPE = 6
@@ -23,6 +23,7 @@ def prototype_shape(series: int, time: int, channels: int) -> tuple[int, int]:
     return count, min(time, _MAX_LENGTH, max(_MIN_LENGTH, _MAX_VALUES // channels))
 
 
+@without_autocast()
 def find_prototypes(x: Tensor, count: int, length: int, *, rounds: int = 3) -> Tensor:
     """Cluster `x` (series, time, channels), in random order, into (count, length, channels).
 

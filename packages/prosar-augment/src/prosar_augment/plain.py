@@ -6,6 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from prosar_dtw import without_autocast
+
 _SUB_SEGMENTS = 16
 
 
@@ -59,18 +61,21 @@ def blanked(values: Tensor, ratio: float, generator: torch.Generator | None) -> 
     return values * kept.to(values.dtype).index_select(1, part)[..., None]
 
 
+@without_autocast()
 def jitter(x: Tensor, strength: float, *, generator: torch.Generator | None = None) -> Tensor:
     """Add noise of `strength` times each channel's spread to `x` (series, time, channels)."""
     centred = Centred.of(x)
     return centred.noised(strength, generator) + centred.base
 
 
+@without_autocast()
 def cutout(x: Tensor, ratio: float, *, generator: torch.Generator | None = None) -> Tensor:
     """Replace about `ratio` of each series, in sub-segments, with its channels' means."""
     centred = Centred.of(x)
     return blanked(centred.values, ratio, generator) + centred.base
 
 
+@without_autocast()
 def random_policy(
     x: Tensor, strength: float, ratio: float, *, generator: torch.Generator | None = None
 ) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prosar_augment.plain import Centred
-from prosar_dtw import series_lengths, take_steps
+from prosar_dtw import series_lengths, take_steps, without_autocast
 
 _HOPS_PER_SERIES = 16
 _MAX_HOP = 64
@@ -19,6 +19,7 @@ def stft_layout(time: int) -> tuple[int, int]:
     return hop, math.ceil(time / hop) + 1
 
 
+@without_autocast()
 def compensate_phase(x: Tensor, shift: Tensor) -> Tensor:
     """Undo local time shifts, so that step t of the result is step t + shift of `x`.
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from prosar_augment.config import ViewConfig
 from prosar_augment.plain import Centred, blanked, cutout, jitter, normal, random_policy
 from prosar_augment.spectral import resynthesise, smooth_curve, stft_layout
-from prosar_dtw import Segmentation
+from prosar_dtw import Segmentation, without_autocast
 
 _WARP_KNOTS = 5
 
@@ -44,6 +44,7 @@ class Stages:
     shift: Any
 
 
+@without_autocast()
 def make_view(
     x: Tensor,
     prototypes: Tensor,

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prosar_dtw.api import match
+from prosar_dtw.autocast import without_autocast
 from prosar_dtw.inputs import as_batch, like
 from prosar_dtw.steps import lengths_of, observed_steps, resample, take_steps
 
@@ -86,6 +87,7 @@ class SegmentRule:
             )
 
 
+@without_autocast()
 def segment(
     x: Any,
     prototypes: Any,

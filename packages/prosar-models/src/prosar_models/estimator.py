@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from prosar_augment import Stages
-from prosar_dtw import Segmentation, like
+from prosar_dtw import Segmentation, like, without_autocast
 from prosar_models import monitoring
 from prosar_models.config import data_kind
+from prosar_models.encoders.plain import unwrapped
 from prosar_models.forecasting.adaptation import QuantileNetwork
 from prosar_models.io.checkpoint import StrPath, checkpoint_file, read_state, write_state
 from prosar_models.io.inference import Runner
@@ -40,7 +43,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Learn representations of time series without labels.
 
     Data is (series, time, channels) in its own units, with NaN where a value is missing: an
@@ -51,13 +54,14 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     steps : int, optional
         The most training steps; by default the preset's.
-    random_state : int or None
+    random_state : int, RandomState or None
     device : str
         "auto", "cpu", "cuda", "cuda:N" or "mps".
     preset : str
         "default" or "paper".
     settings : dict, optional
-        Dotted keys laid over the preset, such as ``{"loss.intra": 0.5}``.
+        Dotted keys laid over the preset, such as ``{"loss.intra": 0.5}``. In a grid, one
+        of them is named as in ``"settings__loss.intra"``.
     covariates : int
         How many trailing channels are context, such as a calendar: never matched, warped or
         noised. The default encoder appends them to each step of `encode` and does not pool them.
@@ -70,8 +74,11 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         In the data's units. Those of a stream lie around the training mean.
     latent_prototypes_ : (prototypes, features)
         Unit vectors, in the space of `project`.
-    scale_ : (channels,)
-        The spread by which each channel is divided.
+    encoder_ : torch.nn.Module
+        The trained encoder, or the trained copy of your own, frozen and in evaluation mode.
+        It takes standardised values, ``(x - mean_) / scale_``.
+    mean_, scale_ : (channels,)
+        The mean and the spread by which each channel is standardised.
     history_ : list of Progress
     notes_ : tuple of str
         The absurd readings in the training data, such as -9999, that were taken as missing.
@@ -89,13 +96,15 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The part of `transform` that was learned from each series' neighbours.
     feature_names_in_ : array of str
         Present if the training data named its channels.
+    n_features_in_ : int
+        The channels, with the covariates.
     device_, steps_done_, finished_
     """
 
     def __init__(
         self,
         steps: int | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
         device: str = "auto",
         preset: str = "default",
         settings: Mapping[str, Any] | None = None,
@@ -115,9 +124,27 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.augment = augment
         self.losses = losses
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters as scikit-learn does. ``settings__KEY`` sets one of the settings."""
+        nested = [name for name in params if name.startswith("settings__")]
+        changed = {name.removeprefix("settings__"): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if changed:
+            self.settings = {**(self.settings or {}), **changed}
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    @without_autocast()
     def fit(
         self,
-        x: Any,
+        X: Any,
         y: Any = None,
         *,
         validation: Any = None,
@@ -127,14 +154,14 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         resume: bool = False,
         start: ProSAR | None = None,
     ) -> Self:
-        """Pretrain on `x`, afresh unless `resume` is set. `y` only tells that it is a collection.
+        """Pretrain on `X`, afresh unless `resume` is set. `y` only tells that it is a collection.
 
         Parameters
         ----------
         validation : optional
-            Data like `x`. Training stops when its loss stops falling, and keeps the best weights.
+            Data like `X`. Training stops when its loss stops falling, and keeps the best weights.
         names : sequence of str, optional
-            The channels' names, without the covariates; by default those that `x` carries.
+            The channels' names, without the covariates; by default those that `X` carries.
         callbacks : iterable of callables
             Each gets a `Progress` every ten steps.
         checkpoint : path, optional
@@ -145,12 +172,12 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             A fitted model with as many channels, whose encoder this one starts from.
         """
         device, own = resolve_device(self.device), OwnParts(self.encoder, self.augment, self.losses)
-        arrays = [as_array(x)]
+        arrays = [as_array(X)]
         if validation is not None:
-            arrays.append(as_array(validation, column_names(x)))
+            arrays.append(as_array(validation, column_names(X)))
         distributed.join(device)
-        names = column_names(x) if names is None else names
-        record = new_record(self, arrays, data_kind(x, self.settings, y=y), names, own)
+        names = column_names(X) if names is None else names
+        record = new_record(self, arrays, data_kind(X, self.settings, y=y), names, own)
         source = None
         if start is not None:
             check_is_fitted(start)
@@ -161,7 +188,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             stored = read_state(checkpoint) if checkpoint_file(checkpoint).exists() else stored
         stored = distributed.from_main(stored)
         if stored is None:
-            refuse_counters(x)
+            refuse_counters(X)
         state = fitting.continued(stored, record) if stored else fitting.started(record, arrays[0])
         with explained_memory_errors(), torch.enable_grad():
             data, *held = (Sampler(a, state.scaling, state.record.resolved, device) for a in arrays)
@@ -176,6 +203,10 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.prototypes_ = state.scaling.undo(model.method.bank.time).numpy()
         self.latent_prototypes_ = model.method.bank.latent.numpy().copy()
         self._runner = Runner(model.to(device), state.scaling, device)
+        self.encoder_ = unwrapped(model.encoder)
+        self.n_features_in_ = resolved.channels + resolved.covariates
+        self._n_features_out = model.output_features
+        self.mean_ = state.scaling.mean[: resolved.channels]
         self.scale_ = state.scaling.spread[: resolved.channels]
         self.history_ = list(record.history)
         self.kind_, self.window_, self.device_ = resolved.kind, resolved.window, str(device)
@@ -189,11 +220,19 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(record.names[: resolved.channels], dtype=object)
         return self
 
-    def transform(self, x: Any) -> Any:
+    @without_autocast()
+    def transform(self, X: Any) -> Any:
         """Return one vector a series, (series, features)."""
-        array = self._checked(x)
-        return like(self._runner.vectors(array), x)
+        array = self._checked(X)
+        vectors = like(self._runner.vectors(array), X)
+        chosen = getattr(self, "_sklearn_output_config", {})
+        output = chosen.get("transform", get_config()["transform_output"])
+        if output == "pandas" and hasattr(X, "iloc"):
+            # A frame is one series, and `set_output` would index the result by its time steps.
+            return type(X)(vectors)
+        return vectors
 
+    @without_autocast()
     def encode(self, x: Any, *, causal: bool = False) -> Any:
         """Return one vector a time step, (series, time, features).
 
@@ -203,6 +242,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         array = self._checked(x, allow_empty=True)
         return like(self._runner.every_step(array, causal=causal), x)
 
+    @without_autocast()
     def project(self, x: Any) -> Any:
         """Return unit vectors (series, features) in the space of `latent_prototypes_`."""
         array = self._checked(x)
@@ -210,6 +250,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         z = runner.model.method.project_series(runner.pooled(array).to(runner.device))
         return like(torch.nn.functional.normalize(z, dim=1), x)
 
+    @without_autocast()
     def distance(self, x: Any, y: Any) -> Any:
         """Return the DTW distances (len(x), len(y)) between sequences of step embeddings.
 
@@ -219,6 +260,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         array = self._checked(x)
         return like(self._runner.distance(array, array if y is x else self._checked(y)), x)
 
+    @without_autocast()
     def segment(self, x: Any) -> Segmentation:
         """Return each series' best prototype and the steps that match it.
 
@@ -229,6 +271,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         found = [self._runner.model.method.segment(piece) for piece in self._runner.pieces(array)]
         return self._joined(found, ("reduced", "warped"), x)
 
+    @without_autocast()
     def explain(self, x: Any, *, random_state: int = 0) -> Stages:
         """Return every stage of a view as training makes it, in the data's units."""
         array = self._checked(x)
@@ -252,6 +295,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         array = self._checked(x, allow_empty=True)
         return fitting.fingerprint(array) == self._state.record.fingerprint
 
+    @without_autocast()
     def fine_tune(self, x: Any, y: Any = None, *, steps: int | None = None) -> Self:
         """Return a copy trained further on labels `y`, by default a dataset's own.
 
@@ -264,6 +308,7 @@ class ProSAR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             state = transfer.fine_tuned(self._state, self._own, device, array, codes, steps)
         return copy.copy(self)._adopt(state, self._own)
 
+    @without_autocast()
     def motifs(self, x: Any, *, top: int = 10) -> pd.DataFrame:
         """Return where the `top` recurring shapes of `x` occur. This needs no fitted model.
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from prosar_augment import Stages, find_prototypes
-from prosar_dtw import Segmentation, SegmentRule, segment
+from prosar_dtw import Segmentation, SegmentRule, segment, without_autocast
 from prosar_models.encoders import as_encoder
 from prosar_models.losses import Anchors, Batch, Losses, LossFunction
 from prosar_models.training.distributed import gather
@@ -31,7 +31,8 @@ class Method(nn.Module):
     """ProSAR's training step, for any loop.
 
     A batch is float32 (series, time, channels + covariates), standardised, with NaN where a value
-    is missing. A step uses tensors of fixed shape and never waits for the device.
+    is missing. A step uses tensors of fixed shape and never waits for the device. It ignores a
+    caller's `torch.autocast`: set `mixed_precision` to run the encoder alone in bfloat16.
 
     Parameters
     ----------
@@ -98,6 +99,7 @@ class Method(nn.Module):
         self.refine(outcome)
         return outcome
 
+    @without_autocast()
     def forward(self, batch: Tensor, generator: torch.Generator | None = None) -> Outcome:
         """Segment a batch, make its views, encode both, and weigh the losses (lines 7 to 17)."""
         generator = generator or _from_global_stream(batch.device)
@@ -111,6 +113,7 @@ class Method(nn.Module):
         terms["decoder"] = self.bank.decoder.loss(z, segments.warped)
         return Outcome(total + terms["decoder"], terms, z, z_view, segments)
 
+    @without_autocast()
     def refine(self, outcome: Outcome) -> None:
         """Count a step and, when it is their turn, refine both banks (lines 20 to 26)."""
         self.steps_done += 1
@@ -126,6 +129,7 @@ class Method(nn.Module):
         bank = self.bank.time
         return segment(self._shapes(x), bank, steps=bank.shape[1], rule=self.rule, check=False)
 
+    @without_autocast()
     def segment(self, x: Tensor) -> Segmentation:
         """Return what `align` does, with short events as the segments where those apply."""
         found = self.align(x)
@@ -140,6 +144,7 @@ class Method(nn.Module):
         return stages
 
     @torch.no_grad()
+    @without_autocast()
     def seed_prototypes(self, x: Tensor) -> None:
         """Start both banks from instances `x` in random order, at least one a latent prototype."""
         time, latent = self.bank.time, self.bank.latent
@@ -151,6 +156,7 @@ class Method(nn.Module):
         latent.copy_(F.normalize(z[: len(latent)] + 1e-3 * latent))
 
     @torch.no_grad()
+    @without_autocast()
     def seed_events(self, x: Tensor) -> None:
         """Fit the event finder, if there is one, to whole series `x`. Seed the prototypes first."""
         if self.events is not None:

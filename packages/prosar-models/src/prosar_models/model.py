@@ -151,6 +151,12 @@ class Model(nn.Module):
         scaling = self.feature_scaling
         return self.encoder.pooled_features if scaling is None else len(scaling.mean)
 
+    @property
+    def output_features(self) -> int:
+        """The size of the vectors that `forward` returns."""
+        from_labels = 0 if self.label_head is None else self.label_head.output.out_features
+        return self.features + from_labels
+
     def served_parameters(self) -> dict[str, nn.Parameter]:
         """Return the trained weights that users' embeddings depend on."""
         served = ("method.encoder.", f"method.losses.{NeighbourLoss.name}.head.")

@@ -18,12 +18,12 @@ def first_neighbour_roots(z: Tensor) -> Tensor:
     """
     unit = F.normalize(z, dim=1)
     own = torch.arange(len(z), device=z.device)
-    neighbour = torch.cat(
-        [
-            (rows @ unit.T).scatter_(1, index[:, None], -torch.inf).argmax(dim=1)
-            for rows, index in zip(unit.split(_ROWS_AT_ONCE), own.split(_ROWS_AT_ONCE), strict=True)
-        ]
-    )
+    nearest = []
+    with torch.autocast(z.device.type, enabled=False):  # rounding would change the neighbours
+        for rows in own.split(_ROWS_AT_ONCE):
+            similarity = (unit[rows] @ unit.T).scatter_(1, rows[:, None], -torch.inf)
+            nearest.append(similarity.argmax(dim=1))
+    neighbour = torch.cat(nearest)
     # Every chain of neighbours ends in a cycle. Doubling the stride reaches it, and the smallest
     # index seen on the way round names it.
     smallest = own

@@ -41,6 +41,11 @@ class _PlainEncoder(Encoder):
         return tokens
 
 
+def unwrapped(encoder: Encoder) -> nn.Module:
+    """Undo `as_encoder`."""
+    return encoder.module if isinstance(encoder, _PlainEncoder) else encoder
+
+
 def as_encoder(module: nn.Module, shape: tuple[int, int], *, pooling: Pooling = "max") -> Encoder:
     """Return `module` as an `Encoder`. A plain one is tried on series of `shape` (time, inputs)."""
     if not isinstance(module, nn.Module):

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from prosar_dtw import series_lengths
+from prosar_dtw import series_lengths, without_autocast
 from prosar_models.estimator import ProSAR
 from prosar_models.io.checkpoint import StrPath
 from prosar_models.io.inference import Runner
@@ -78,6 +78,7 @@ class _Embedder(nn.Module):
         return vectors, *(() if self.labeller is None else self.labeller(scaled, vectors))
 
 
+@without_autocast()
 def export_onnx(model: ProSAR, path: StrPath, *, classifier: Any = None) -> None:
     """Write `model.transform` as an ONNX graph for any number of series and any length.
 
@@ -117,7 +118,15 @@ def export_onnx(model: ProSAR, path: StrPath, *, classifier: Any = None) -> None
     if classifier is not None:
         metadata["classes"] = json.dumps(classifier.classes_.tolist(), default=str)
         _name_classes(program.model.graph, classifier.classes_)
+    _drop_debug_metadata(program.model)
     program.save(path, external_data=False)
+
+
+def _drop_debug_metadata(model: Any) -> None:
+    """The exporter notes each node's stack trace, which holds the paths of the user's files."""
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+    ClearMetadataAndDocStringPass()(model)
 
 
 def _name_classes(graph: Any, classes: Any) -> None:

@@ -1,10 +1,10 @@
 """Checking an estimator's arguments and its data, and making the record of a new run."""
 
-import secrets
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from prosar_models.config import check_settings, resolve
 from prosar_models.config.schema import Kind
@@ -25,7 +25,9 @@ def new_record(
     """Describe a run of `model` on `arrays`: the training data, and any validation data."""
     steps = {} if model.steps is None else {"train.steps": model.steps}
     config = check_settings(model.preset, {**(model.settings or {}), **steps})
-    seed = secrets.randbits(32) if model.random_state is None else model.random_state
+    seed = model.random_state
+    if seed is None or isinstance(seed, np.random.RandomState):
+        seed = check_random_state(seed).randint(2**31 - 1)
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
         raise ValueError(f"the seed must be a whole number from 0 to 2**63 - 1, got {seed!r}")
     covariates = int(model.covariates)

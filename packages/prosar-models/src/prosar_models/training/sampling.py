@@ -24,14 +24,16 @@ def seeded(device: torch.device, *keys: int) -> torch.Generator:
 
 @contextmanager
 def global_stream(device: torch.device, seed: int) -> Iterator[None]:
-    """Seed what layers draw from, as in starting their weights or in dropout, and then undo it."""
-    gpus = [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus, device_type="cuda"):
-        for generator in (
-            torch.default_generator,
-            *(torch.cuda.default_generators[i] for i in gpus),
-        ):
-            generator.manual_seed(seed)
+    """Seed torch's default generators on the CPU and on `device`, and restore them afterwards.
+
+    Layers draw from these when they initialise weights, and in dropout.
+    """
+    accelerators = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(accelerators, device_type=device.type):
+        torch.default_generator.manual_seed(seed)
+        for accelerator in accelerators:
+            state = torch.Generator(accelerator).manual_seed(seed).get_state()
+            torch.get_device_module(accelerator).set_rng_state(state, accelerator)
         yield
 
 
