@@ -46,6 +46,12 @@ def test_ts_time_stamps_align_the_channels(read_text, form, step):
     data = read_text("@timeStamps true\n" + HEAD + case, "a.ts")
     assert_array_equal(data.values, [[[1, NAN], [NAN, 5], [NAN, 6], [3, NAN]]])
     assert (data.frequency, list(data.labels)) == (step, ["2"])
+    assert not re.search("sorted|merged", " ".join(data.notes))
+
+
+def test_ts_time_stamp_that_a_channel_repeats_is_refused(read_text):
+    with pytest.raises(ValueError, match="share the time"):
+        read_text("@timeStamps true\n" + HEAD + "(0,1),(1,2),(1,3):(0,5),(1,6):2\n", "a.ts")
 
 
 @pytest.mark.parametrize(
@@ -96,6 +102,39 @@ def test_arff_table_with_dates(read_text):
     data = read_text(head + "'2024-01-02',2.5\n'2024-01-01',1.5\n", "a.arff")
     assert (data.columns, data.frequency) == (("air temp",), "D")
     assert_array_equal(data.values.ravel(), [1.5, 2.5])
+
+
+@pytest.mark.parametrize(
+    ("declared", "first", "second"),
+    [
+        ("dd/MM/yyyy", "01/02/2024", "02/02/2024"),
+        ('"yy-dd-MM"', "24-01-02", "24-02-02"),
+        ("'d MMM yyyy h:mm a' % local", "'1 Feb 2024 12:00 AM'", "'2 Feb 2024 12:00 AM'"),
+        ("\"yyyy-MM-dd'T'HH:mm:ss.SSS\"", "2024-02-01T00:00:00.000", "2024-02-02T00:00:00.000"),
+    ],
+)
+def test_arff_dates_follow_the_declared_form(read_text, declared, first, second):
+    head = f"@relation r\n@attribute day date {declared}\n@attribute air numeric\n@data\n"
+    data = read_text(f"{head}{first},1.5\n{second},2.5\n", "a.arff")
+    assert list(data.times[0].astype(str)) == ["2024-02-01", "2024-02-02"]
+    with pytest.raises(ValueError, match=r"line 6: '2024' is no date of the declared form"):
+        read_text(f"{head}{first},1.5\n2024,2.5\n", "a.arff")
+
+
+@pytest.mark.parametrize(
+    "row", ["{},{},{} % it's fine", "{}\t{}\t{}", "{},\t{}, {}, {{0.5}} % a, b"]
+)
+@pytest.mark.parametrize("layout", ["series", "steps"])
+def test_arff_comments_tabs_and_weights(read_text, row, layout):
+    rows = [row.format(1, 2, "'5% {1}'"), row.format(3, 4, "b")]
+    data = read_text(FLAT + "\n".join(rows), "a.arff", layout=layout)
+    assert_array_equal(data.values.ravel(), [1, 2, 3, 4])
+    assert list(data.labels if layout == "series" else data.step_labels[0]) == ["5% {1}", "b"]
+
+
+def test_relational_arff_with_a_weight_and_a_comment(read_text):
+    data = read_text(RELATIONAL + "'1,2\\n3,4'\tup, {2} % first\n", "a.arff")
+    assert (data.values.tolist(), list(data.labels)) == ([[[1, 3], [2, 4]]], ["up"])
 
 
 def test_ts_of_many_blocks_is_exact(tmp_path):

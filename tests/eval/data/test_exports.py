@@ -3,10 +3,10 @@
 import gzip
 import io
 import zipfile
+from compression import zstd
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -114,13 +114,39 @@ def test_tsf(read_text, frequency, last):
 def test_compressed_text(tmp_path, suffix):
     path = tmp_path / f"log.csv.{suffix}"
     if suffix == "zst":
-        path.write_bytes(pa.compress(LOG.to_csv().encode(), "zstd", asbytes=True))
+        path.write_bytes(zstd.compress(LOG.to_csv().encode()))
     else:
         LOG.to_csv(path)
     assert_array_equal(read(path).values.ravel(), AIR)
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(ValueError, match=f"not a complete .{suffix} file"):
         read(path)
+
+
+@pytest.mark.parametrize(("name", "member"), [("log.zip", "log.csv"), ("log.npz", "x.npy")])
+def test_damaged_zstd_member_of_a_zip(read_text, name, member):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_ZSTANDARD) as archive:
+        archive.writestr(member, LOG.to_csv())
+    damaged = packed.getvalue().replace(b"\x28\xb5\x2f\xfd", b"\0\0\0\0")
+    with pytest.raises(ValueError, match="not a complete"):
+        read_text(damaged, name)
+
+
+def test_binary_and_nested_parquet_columns_are_left_out(tmp_path):
+    blobs = [bytes([255, step]) for step in STEP]
+    LOG.assign(blob=blobs, tags=[["a", "b"]] * 200).to_parquet(tmp_path / "log.parquet")
+    data = read(tmp_path / "log.parquet")
+    assert data.columns == ("air",)
+    assert "left out 'blob', 'tags': not numbers" in data.notes
+
+
+@pytest.mark.parametrize("as_numbers", [False, True])
+def test_stamps_in_nanoseconds(read_text, as_numbers):
+    times = pd.date_range("2024-01-01", periods=200, freq="40ns", unit="ns")
+    frame = LOG.assign(time=times.asi8 if as_numbers else times)
+    for data in (read(frame), read_text(frame.to_csv(index=False))):
+        assert list(data.times[0].tz_localize(None)) == list(times)
+        assert_array_equal(data.values.ravel(), AIR)
 
 
 def test_packed_file_must_be_one_table_within_the_limit(read_text, monkeypatch):
@@ -134,6 +160,7 @@ def test_packed_file_must_be_one_table_within_the_limit(read_text, monkeypatch):
         read_text(gzip.compress(b"1\n" * 50), "a.csv.gz")
 
 
+@pytest.mark.filterwarnings("error")
 def test_workbook(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "log.xlsx") as book:
         pd.DataFrame({"About": ["Hall 2", 2024]}).to_excel(book, sheet_name="Notes", index=False)

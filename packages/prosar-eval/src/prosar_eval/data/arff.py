@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +17,17 @@ from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.assemble import table_dataset
 from prosar_eval.data.tables.cells import TEXT, Table, column_names
 
-_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\{|\w+)""", re.IGNORECASE)
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(
+    rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|\w+)\s*({_QUOTED}|[^%]*)", re.IGNORECASE
+)
+_COMMENT = re.compile(rf"({_QUOTED})|%.*")
+_SEPARATOR = re.compile(rf"({_QUOTED})|\s*,\s*| *\t\s*")
+_WEIGHT = re.compile(r"[,\s]+\{\s*[\d.eE+-]+\s*\}$")
+# The letters of Java's SimpleDateFormat, in which ARFF declares dates, as strptime's codes.
+_DATE_CODES = {"yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j"}
+_DATE_CODES |= {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p"}
+_DATE_CODES |= {"EEEE": "%A", "E": "%a", "Z": "%z", "X": "%z"}
 _NUMERIC = ("numeric", "real", "integer")
 _QUOTES = "'\" \t"
 
@@ -25,6 +36,7 @@ _QUOTES = "'\" \t"
 class _Attribute:
     name: str
     kind: str
+    date_format: str
 
 
 def read_arff(path: Path, options: ReadOptions) -> Dataset:
@@ -32,6 +44,7 @@ def read_arff(path: Path, options: ReadOptions) -> Dataset:
     labels: list[str] = []
     with content_lines(path, options) as lines:
         attributes = _attributes(lines)
+        lines = ((number, _comma_separated(text)) for number, text in lines)
         kinds = [attribute.kind for attribute in attributes]
         labelled = len(kinds) > 1 and kinds[-1] in ("{", "string")
         if "relational" in kinds:
@@ -61,14 +74,25 @@ def _attributes(lines: Iterator[Line]) -> list[_Attribute]:
             nested = False
         elif match := _ATTRIBUTE.match(text):
             if not nested:
-                attributes.append(_Attribute(match[1].strip(_QUOTES), match[2].lower()))
-                nested = attributes[-1].kind == "relational"
+                name, kind, rest = match[1].strip(_QUOTES), match[2].lower(), match[3].strip()
+                declared = rest[1:-1] if re.fullmatch(_QUOTED, rest) else rest
+                attributes.append(_Attribute(name, kind, declared if kind == "date" else ""))
+                nested = kind == "relational"
         elif tag != "@relation":
             raise ValueError(
                 f"line {number}: {quoted(text)} is no @attribute, and no @data came before it; "
                 f"is this an ARFF file, or does it need {option('encoding')}?"
             )
     raise ValueError("there is no @data line")
+
+
+def _comma_separated(text: str) -> str:
+    """A line of data without its comment and instance weight, and with commas for tabs."""
+    if "%" in text:
+        text = _COMMENT.sub(r"\1", text).rstrip()
+    if text.endswith("}"):
+        text = _WEIGHT.sub("", text)
+    return _SEPARATOR.sub(lambda match: match[1] or ",", text) if "\t" in text else text
 
 
 def _is_series_a_row(attributes: list[_Attribute], labelled: bool, options: ReadOptions) -> bool:
@@ -116,12 +140,34 @@ def _table(
     rows = {number: _row(number, text, len(names)) for number, text in lines}
     if not rows:
         raise ValueError("there are no rows after @data")
+    for position, attribute in enumerate(attributes):
+        if attribute.date_format and not options.time_format:
+            _rewrite_dates(rows, position, attribute.date_format)
     frame = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=TEXT)
     if labelled and options.label is None and names[-1] not in (options.id, options.time):
         options = replace(options, label=names[-1])
     return Table(
         frame.mask(frame.isin(["?", ""])), replace(options, decimal="."), [], delimiter=","
     )
+
+
+def _rewrite_dates(rows: dict[int, list[str]], position: int, declared: str) -> None:
+    """Put one column's dates, which have the `declared` form, in ISO 8601."""
+
+    def code(match: re.Match[str]) -> str:
+        literal, letter = match.groups()
+        return _DATE_CODES.get(match[0], _DATE_CODES.get(letter, match[0])) if letter else literal
+
+    pattern = re.sub(r"'([^']*)'|([A-Za-z])\2*", code, declared.replace("\\'", "'"))
+    for number, cells in rows.items():
+        if cells[position] != "?":
+            try:
+                cells[position] = datetime.strptime(cells[position], pattern).isoformat()
+            except ValueError:
+                raise ValueError(
+                    f"line {number}: {quoted(cells[position])} is no date of the declared form "
+                    f"{quoted(declared)}; correct it, or set {option('time_format')}"
+                ) from None
 
 
 def _row(number: int, text: str, width: int) -> list[str]:

@@ -3,7 +3,6 @@
 import math
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from prosar_eval.data.labels import canonical_labels, step_labels
 from prosar_eval.data.limits import all_missing, check_unpacked
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions
+from prosar_eval.data.packed import UNPACKING_ERRORS
 from prosar_eval.data.tables.spelling import ANOMALY_NAMES, LABEL_NAMES
 
 _VALUE_KEYS = ("x", "values", "data", "series")
@@ -69,7 +69,7 @@ def read_npz(path: Path, options: ReadOptions) -> Dataset:
             raise ValueError(f"choose the values among {listed(keys)} with {option('array')}")
         try:
             values, labels = arrays[name], None if label is None else arrays[label]
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        except (ValueError, *UNPACKING_ERRORS) as error:
             raise _unreadable(".npz", error) from None
     if label and np.ndim(values) == 2 and not options.layout and label.lower() not in ANOMALY_NAMES:
         options = replace(options, layout="series")  # scikit-learn's X and y

@@ -1,17 +1,16 @@
 """Compressed files and workbooks."""
 
 import bz2
+import csv
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Collection
+from compression import zstd
 from pathlib import Path, PurePath
 from typing import Any
-
-import pandas as pd
-import pyarrow as pa
-from pandas.api.types import is_number
 
 from prosar_eval.data.limits import MAX_TABLE_BYTES, USE_NPY, check_unpacked
 from prosar_eval.data.messages import listed, option
@@ -20,9 +19,18 @@ _STREAMS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, "zstd"),
+    ".zst": zstd.open,
 }
 PACKED = (*_STREAMS, ".zip")
+# What unpacking raises for a damaged file. A zip with a password gives a RuntimeError.
+UNPACKING_ERRORS = (
+    EOFError,
+    RuntimeError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    zstd.ZstdError,
+)
 
 
 def unpack(path: Path, folder: Path, suffixes: Collection[str]) -> Path:
@@ -36,7 +44,7 @@ def unpack(path: Path, folder: Path, suffixes: Collection[str]) -> Path:
             if len(names) != 1:
                 raise ValueError(f"it holds {listed(inside)}, not one data file; unpack it")
             return _copied(archive.open(names[0]), folder / inside[names[0]].name)
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.error) as error:
+    except (OSError, *UNPACKING_ERRORS) as error:
         if getattr(error, "errno", None):
             raise
         raise ValueError(f"this is not a complete {path.suffix} file without a password") from None
@@ -52,21 +60,36 @@ def _copied(source: Any, target: Path) -> Path:
 
 def sheet_text(path: Path, name: str | None, notes: list[str]) -> str:
     """A workbook's sheet as comma-separated text, with a line for each of its rows."""
-    from python_calamine import CalamineError
+    from python_calamine import CalamineError, SheetTypeEnum, load_workbook
 
     try:
         if zipfile.is_zipfile(path):
             check_unpacked(path)
-        book = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
+        with path.open("rb") as file, load_workbook(file) as workbook:
+            book = {
+                sheet.name: workbook.get_sheet_by_name(
+                    sheet.name, load_merged_cells=False
+                ).to_python(skip_empty_area=False)
+                for sheet in workbook.sheets_metadata
+                if sheet.typ == SheetTypeEnum.WorkSheet
+            }
     except (CalamineError, zipfile.error) as error:
         raise ValueError(f"the workbook cannot be read ({error}); save it again") from None
     # A sheet of remarks or settings has next to no numbers.
-    counts = {key: sum(map(is_number, sheet[:200].to_numpy().flat)) for key, sheet in book.items()}
+    counts = {
+        key: sum(isinstance(cell, int | float) for row in rows[:200] for cell in row)
+        for key, rows in book.items()
+    }
     tables = [name] if name else [key for key in book if 10 * counts[key] >= max(counts.values())]
     if len(tables) != 1 or tables[0] not in book:
         raise ValueError(f"choose one of the sheets {listed(book)} with {option('sheet')}")
     if len(book) > 1:
         notes.append(f"read the sheet {listed(tables)}; {option('sheet')} chooses another")
-    return book[tables[0]].to_csv(header=False, index=False, lineterminator="\n")
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_as_typed, row) for row in book[tables[0]])
+    return text.getvalue()
+
+
+def _as_typed(cell: object) -> object:
+    """A workbook holds every number as a float, ids and years too."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

@@ -94,9 +94,15 @@ def _stamped(lines: Iterator[Line], options: ReadOptions, notes: list[str]) -> D
     text_frame = frame.set_index("line")[["time", "value"]].astype(TEXT)
     table = Table(text_frame, replace(options, decimal="."), notes, delimiter=",")
     codes = frame["series"].to_numpy()
-    cells = all_missing(1, len(frame), channels)[0]
-    cells[np.arange(len(frame)), frame["channel"]] = table.numbers("value")
     stamps = parse_stamps(table, ["time"], codes)
-    rows, cells, grid = place_in_time(table, stamps, codes, cells, channels)
+    # The channels' points at one time make one row. A time that a channel repeats makes another.
+    frame["time"] = stamps
+    frame["repeat"] = frame.groupby(["series", "channel", "time"]).cumcount()
+    row = frame.groupby(["series", "time", "repeat"]).ngroup().to_numpy()
+    first = np.unique(row, return_index=True)[1]
+    cells = all_missing(1, len(first), channels)[0]
+    cells[row, frame["channel"]] = table.numbers("value")
+    table, codes = Table(text_frame.iloc[first], options, notes, delimiter=","), codes[first]
+    rows, cells, grid = place_in_time(table, stamps[first], codes, cells, channels)
     values = spread(cells, codes[rows], grid.position)
     return Dataset(values, times=grid.times, frequency=grid.frequency)

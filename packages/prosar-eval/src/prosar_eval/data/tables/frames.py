@@ -43,4 +43,6 @@ def _typed(column: pd.Series) -> pd.Series:
         column = pd.Series(np.asarray(column))
     if column.dtype.kind in "biufcmM":
         return column
+    if types.infer_dtype(column) == "bytes":  # text from an older database, or truly binary
+        column = column.str.decode("utf-8", errors="backslashreplace")
     return pd.Series(pd.array(tidy_text(pa.array(column.astype(TEXT))), dtype=TEXT))

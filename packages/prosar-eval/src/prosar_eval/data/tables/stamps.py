@@ -4,7 +4,7 @@ import re
 import warnings
 import zoneinfo
 from datetime import timezone
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -123,6 +123,8 @@ def _from_numbers(table: Table, name: str) -> pd.Index:
     else:
         micro, meaning = np.round(values * _MICROSECONDS[form]), f"{form} since 1970 in UTC"
     table.note(f"column {quoted(name)} is read as {meaning}; {option('time_format')} changes that")
+    if form == "ns" and (exact := pd.to_numeric(table[name], errors="coerce")).dtype.kind == "i":
+        return pd.DatetimeIndex(pd.to_datetime(exact, unit="ns", utc=True))  # floats round these
     micro[np.abs(micro) > 9e15] = np.nan
     return pd.DatetimeIndex(pd.to_datetime(micro, unit="us", utc=form != "excel"))
 
@@ -257,10 +259,11 @@ def _to_dates(table: Table, text: pd.Series, pattern: str | None) -> pd.Datetime
 
 def _parsed(text: pd.Series, pattern: str | None) -> pd.DatetimeIndex:
     """Dates without a zone: in UTC where the text has an offset, else as written."""
+    unit: Literal["ns", "us"] = "ns" if text.str.contains(r":\d\d[.,]\d{7}").any() else "us"
 
     def attempt(cells: pd.Series, form: str | None) -> pd.Series:
         dates = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
-        return dates.dt.tz_localize(None).dt.as_unit("us")
+        return dates.dt.tz_localize(None).dt.as_unit(unit)
 
     # pandas would read the words "now" and "today" as the moment of reading.
     text = text.where(text.str.contains(r"\d", na=False)).reset_index(drop=True)
