@@ -8,7 +8,7 @@ import pytest
 
 import prosar_dtw
 from prosar_cli.app import COMMANDS
-from prosar_cli.commands.options import Reading
+from prosar_cli.options import Reading
 from prosar_cli.output.terminal import Table, show
 from prosar_cli.startup import defer
 from prosar_eval import ReadOptions

@@ -14,8 +14,8 @@ import pytest
 
 import prosar_cli
 from prosar_cli.app import main
-from prosar_cli.commands.options import Reading, Task, TrainingOptions
 from prosar_cli.commands.workspace import Workspace
+from prosar_cli.options import Reading, Task, TrainingOptions
 from prosar_cli.output.files import write_json
 from prosar_cli.runs import Run, configuration
 from prosar_cli.sweeps import find_sweep

@@ -11,7 +11,7 @@ import typer
 
 from prosar_cli import MEMBERS
 from prosar_cli.commands import data, viz
-from prosar_cli.commands.options import ARGUMENTS, grouped
+from prosar_cli.options import ARGUMENTS, grouped
 from prosar_cli.startup import prepare_process
 
 # Each command is the function of its name in the module of that name, unless it is renamed here.

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import LatestRun, Output, Task, Top
 from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
+from prosar_cli.options import LatestRun, Output, Task, Top
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import LatestRun, Output, Stride, Task
 from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
+from prosar_cli.options import LatestRun, Output, Stride, Task
 
 if TYPE_CHECKING:
     from prosar_cli.commands.workspace import Workspace

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import LatestRun, Output, Stride, Task, Window
 from prosar_cli.commands.viz import Channels, Choice, Drawn, Picture, draw
+from prosar_cli.options import LatestRun, Output, Stride, Task, Window
 
 Clusters = Annotated[
     int | None, Option(min=1, metavar="K", help="How many; by default the best separated number.")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Typer
 
-from prosar_cli.commands.options import Data, Reading, grouped
+from prosar_cli.options import Data, Reading, grouped
 
 if TYPE_CHECKING:
     from prosar_eval import Dataset

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from prosar_cli.commands.options import Stride, Task, Window
+from prosar_cli.options import Stride, Task, Window
 
 
 def embed(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import (
+from prosar_cli.options import (
     DataOrSuite,
     Jobs,
     Reading,

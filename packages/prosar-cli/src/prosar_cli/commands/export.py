@@ -5,7 +5,7 @@ from typing import Annotated, cast
 
 from typer import Option
 
-from prosar_cli.commands.options import LatestRun
+from prosar_cli.options import LatestRun
 
 
 def export(

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from prosar_cli.commands.options import LatestRun, Output, Task, comma_list
 from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
+from prosar_cli.options import LatestRun, Output, Task, comma_list
 
 if TYPE_CHECKING:
     from prosar_cli.output.terminal import Table

@@ -1,7 +1,7 @@
 """`prosar motifs`."""
 
-from prosar_cli.commands.options import LatestRun, Output, Task, Top
 from prosar_cli.commands.viz import Channels, Choice, Drawn, Picture, draw
+from prosar_cli.options import LatestRun, Output, Task, Top
 
 _ROWS_SHOWN = 20
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import (
+from prosar_cli.options import (
     Data,
     Holdout,
     Reading,

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import LatestRun
 from prosar_cli.commands.viz import Channels, Choice
+from prosar_cli.options import LatestRun
 
 
 def report(

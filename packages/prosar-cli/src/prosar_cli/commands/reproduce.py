@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import Jobs, TrainingOptions, Tune, comma_list
+from prosar_cli.options import Jobs, TrainingOptions, Tune, comma_list
 
 _TABLE_5 = ("GST", "No-xS-T", "No-xN-T", "StaticProto", "RandAug", "Jitter", "Cutout")
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.options import Output, Stride, Task, Top
+from prosar_cli.options import Output, Stride, Task, Top
 
 
 def search(

@@ -1,6 +1,6 @@
 """`prosar segments`."""
 
-from prosar_cli.commands.options import Output, Stride, Task, Window
+from prosar_cli.options import Output, Stride, Task, Window
 
 
 def segments(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from prosar_cli.commands.options import Jobs
+from prosar_cli.options import Jobs
 
 
 def tables(

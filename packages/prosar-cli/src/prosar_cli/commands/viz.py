@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from prosar_cli.commands.options import LatestRun, comma_list, grouped
+from prosar_cli.options import LatestRun, comma_list, grouped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from prosar_cli.commands.options import (
+from prosar_cli.options import (
     ARGUMENTS,
     Holdout,
     Reading,

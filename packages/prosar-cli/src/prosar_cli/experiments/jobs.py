@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import prosar_models
-from prosar_cli.commands.options import ARGUMENTS, Jobs, SplitName, TrainingOptions, comma_list
 from prosar_cli.experiments.records import FULL, Record, rows_of
 from prosar_cli.experiments.tables import caveats
+from prosar_cli.options import ARGUMENTS, Jobs, SplitName, TrainingOptions, comma_list
 from prosar_cli.output.files import check_folder, check_output, write_json
 from prosar_cli.output.terminal import complain, explain, say
 from prosar_cli.runs import Run

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from prosar_cli.commands.options import Holdout
+from prosar_cli.options import Holdout
 from prosar_cli.output.files import (
     CLASSIFIER,
     LATEST,

@@ -5,7 +5,7 @@ from itertools import chain, count
 from pathlib import Path
 from time import monotonic
 
-from prosar_cli.commands.options import TrainingOptions
+from prosar_cli.options import TrainingOptions
 from prosar_cli.output.progress import training_progress
 from prosar_cli.output.terminal import say
 from prosar_cli.runs.configuration import TrainingConfig, code_hash
