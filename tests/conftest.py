@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,8 @@ from hypothesis import settings
 
 # The tests run in one process a core. NumPy and torch read this when they are first imported.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The libraries hold a million objects, and searching them for cycles took a tenth of the time.
+gc.set_threshold(50_000, 100)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

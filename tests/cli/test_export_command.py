@@ -16,10 +16,10 @@ def test_export_agrees_with_transform(ok):
     onnxruntime = pytest.importorskip(
         "onnxruntime", reason="onnxruntime has no build for Python 3.15"
     )
-    assert "channels: x" in ok("export", "runs/gestures", "--out", "m.onnx")
-    x = read("gestures.csv").values.astype(np.float32)
+    assert "channels: flow, drift" in ok("export", "runs/plant", "--out", "m.onnx")
+    x = read("plant.csv").values.astype(np.float32)
     (vectors,) = onnxruntime.InferenceSession("m.onnx").run(None, {"x": x})
-    np.testing.assert_allclose(vectors, model("gestures").transform(x), atol=1e-3)
+    np.testing.assert_allclose(vectors, model("plant").transform(x), atol=1e-3)
 
 
 def test_the_exported_classifier_needs_only_onnxruntime(prosar, ok):

@@ -26,6 +26,8 @@ def name(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
 def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # A page's `ProSAR()` takes the same path through the code in ten steps as in hundreds.
+    monkeypatch.setitem(PRESETS["default"], "train.step_cap", 10)
     exec(compile("\n".join(blocks(page, "python")), page, "exec"), {"__name__": "__main__"})
 
 
