@@ -13,9 +13,3 @@ def read_text(tmp_path):
         return read(path, **options)
 
     return save_and_read
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.name == "test_workbook":  # pandas calls calamine in a deprecated way
-            item.add_marker(pytest.mark.filterwarnings("ignore:The default load_merged_cells"))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from prosar_eval import make_demo, read
 from prosar_eval.data import plausible_limits, without_absurd
-from prosar_eval.tasks.arrays import Scaling
+from prosar_eval.data.scaling import Scaling
 
 
 def wave(steps=2000):
@@ -26,7 +26,7 @@ def test_scaling_is_as_if_the_code_were_missing(code, unit, where):
 
 def test_single_glitches_in_a_long_recording():
     values = wave(100_000).astype(np.float32)
-    values[0, [7, 54_321, 99_999], 1] = [-9999.9, 123_456, 9.97e36]
+    values[0, [7, 54_321, 99_999], 1] = [-9999.9, 65_535, 9.97e36]
     assert_array_equal(np.argwhere(np.isnan(without_absurd(values)))[:, 1], [7, 54_321, 99_999])
 
 
@@ -47,6 +47,13 @@ def real_spikes():
         "flag": 1e6 * (step == 9),
         "heavy tail": np.exp(2 * quiet),
         "huge units": 1e30 * quiet,
+        "glitch": np.where(step == 9, 123_456, 100 + quiet),
+        "a day at a higher price": np.where(step == 9, 999, 449),
+        "a new price": np.where(step >= 2997, 9999, 449),
+        "a new level": np.where(step >= 2999, 1500, 1000 + quiet / 100),
+        "full scale": np.where(step >= 2980, 32_767, 20 + quiet),
+        "on and off": 65_535 * (step % 100 == 9),
+        "counts that pass 999": np.where(step == 9, 999, np.where(step == 20, 400, 3)),
         "one large series": np.where(step < 15, 1e9, 1) * (20 + quiet),
     }
 
@@ -55,6 +62,29 @@ def real_spikes():
 def test_real_spikes_stay(name):
     values = real_spikes()[name].astype(float)[:, None]
     assert without_absurd(values) is values
+
+
+@pytest.mark.parametrize(("code", "steps"), [(9999, 2), (-9999, 50), (1e30, 50)])
+def test_a_series_that_ends_in_fill_values_has_no_new_state(code, steps):
+    values = wave()
+    values[0, -steps:, 0] = code
+    assert np.isnan(without_absurd(values)).sum() == steps
+
+
+def test_a_code_among_large_readings():
+    values = 300 * wave()
+    values[0, 7, 0] = -9999
+    assert np.isnan(without_absurd(values)).sum() == 1
+
+
+@pytest.mark.parametrize("steps", [60, 2000, 50_000])
+@pytest.mark.parametrize("wild", [[123_456], [-4e7] * 9, [1e300, 3e11, -8e5, 7e9]])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_scaling_ignores_a_few_wild_values_whatever_they_are(steps, wild, offset):
+    spoiled, blank = wave(steps) + offset, wave(steps) + offset
+    spoiled[0, 9 : 9 + len(wild), 0], blank[0, 9 : 9 + len(wild), 0] = np.add(wild, offset), np.nan
+    got, expected = Scaling.of(spoiled), Scaling.of(blank)
+    assert_allclose([got.mean, got.spread], [expected.mean, expected.spread])
 
 
 def test_later_data_on_another_scale_is_kept():
@@ -69,5 +99,5 @@ def test_read_keeps_the_reading_and_tells_of_it():
     values[0, 5, 1] = -9999
     data = read(values)
     assert data.values[0, 5, 1] == -9999
-    assert "1 absurd reading, such as -9999" in " ".join(data.notes)
+    assert "channel 1 has 1 absurd reading of -9999" in " ".join(data.notes)
     assert "absurd" not in " ".join(read(wave()).notes)

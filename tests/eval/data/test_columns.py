@@ -178,7 +178,7 @@ def test_target_that_rarely_changes_is_a_label_except_to_a_forecast():
 def test_columns_of_an_earlier_file_decide_for_a_later_one():
     time = pd.date_range("2024-01-01", periods=48, freq="h")
     frame = pd.DataFrame({"time": time, "hour": time.hour, "x": np.sin(np.arange(48))})
-    trained, one_day = read(frame), read(frame[:24])
+    trained, one_day = read(frame, columns=["hour", "x"]), read(frame[:24])
     assert (trained.columns, one_day.columns) == (("hour", "x"), ("x",))
     assert_array_equal(one_day.select(trained.columns).values, trained.values[:, :24])
     assert "left out" not in " ".join(one_day.select(trained.columns).notes)

@@ -27,6 +27,7 @@ LOG = pd.DataFrame({"time": HOURS, "air": AIR})
         3600 * STEP + 17,
         HOURS.as_unit("ms").asi8,
         np.round(STEP / 24, 3),
+        np.round(2024 + STEP / 24 / 366, 6),
     ],
 )
 @pytest.mark.parametrize("order", [1, -1])
@@ -42,11 +43,53 @@ def test_counter_too_short_to_be_told_follows_the_first_table():
     assert read([frame, frame[:9]]).columns == ("air",)
 
 
-def test_meters_ramps_and_hours_stay_channels():
+def test_meters_and_ramps_stay_channels():
     used = np.random.default_rng(0).poisson(1, 200)
-    frame = LOG.assign(kwh=used.cumsum(), m3=(used + 1).cumsum(), ramp=STEP * 0.3, hour=HOURS.hour)
-    assert read(frame).columns == ("air", "kwh", "m3", "ramp", "hour")
+    frame = LOG.assign(
+        kwh=used.cumsum(), m3=(used + 1).cumsum(), ramp=STEP * 0.3, day=used * 7 + STEP % 5
+    )
+    assert read(frame).columns == ("air", "kwh", "m3", "ramp", "day")
     assert read(LOG.assign(air=STEP)).columns == ("air",)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("hour", HOURS.hour),
+        ("Stunde", HOURS.hour + 1),
+        ("wd", (HOURS.day_of_week + 1) % 7),
+        ("Day of Week", HOURS.day_of_week),
+        ("month", HOURS.month),
+        ("IsHoliday", HOURS.day == 1),
+        ("hour_sin", np.sin(HOURS.hour * np.pi / 12)),
+    ],
+)
+def test_calendar_columns_are_context(name, values):
+    data = read(LOG.assign(**{name: values}))
+    assert (data.columns, data.context) == (("air",), (name,))
+    both = data.select(["air", name])
+    assert_array_equal(both.values[0, :, 1], values)
+    assert both.context == ()
+
+
+def test_a_clean_daily_cycle_and_a_still_sensor_are_measurements():
+    frame = LOG.assign(tariff=20 + 5 * (HOURS.hour > 6), tide=np.sin(HOURS.hour), valve=1)
+    assert read(frame).columns == ("air", "tariff", "tide", "valve")
+
+
+def test_a_devices_number_and_place_are_no_channels():
+    frame = LOG.assign(**{"Serial No.": 20_417, "Latitude": 52.52, "number_of_cars": STEP % 9})
+    assert read(frame).columns == ("air", "number_of_cars")
+
+
+def test_ids_come_back_in_their_own_type(read_text):
+    frame = pd.DataFrame({"store": [10, 10, 2, 2], "item_id": "007", "t": [0, 1] * 2, "y": AIR[:4]})
+    for data in (read(frame), read_text(frame.to_csv(index=False))):
+        assert data.id_frame().to_dict("list") == {"store": [2, 10], "item_id": ["007", "007"]}
+        assert data.take([1]).id_frame().store.tolist() == [10]
+        assert data.time_name == "t"
+    assert read(frame.astype({"store": str})).id_frame().store.tolist() == ["2", "10"]
+    assert read(np.ones((2, 5, 1))).id_frame().to_dict("list") == {"series": [0, 1]}
 
 
 def test_second_label_of_a_benchmark_is_no_sensor():

@@ -8,7 +8,7 @@ from prosar_cli.options import Data, Reading, grouped
 
 if TYPE_CHECKING:
     from prosar_eval import Dataset
-    from prosar_eval.data.dataset import Floats
+    from prosar_eval.data.blocks import Floats
 
 _SHOWN = 20
 

@@ -1,9 +1,8 @@
 """Arrays, tensors, lists, `.npy` and `.npz`."""
 
-import math
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prosar_eval.data.dataset import BLOCK_VALUES, Dataset, Floats, MissingColumnError
+from prosar_eval.data.blocks import Floats, blocks
+from prosar_eval.data.dataset import Dataset, MissingColumnError
 from prosar_eval.data.labels import canonical_labels, step_labels
 from prosar_eval.data.limits import all_missing, check_unpacked
 from prosar_eval.data.messages import listed, option, quoted
@@ -81,15 +81,6 @@ def read_npz(path: Path, options: ReadOptions) -> Dataset:
         notes.append(f"labels from the array {quoted(label)}")
         dataset = _with_labels(dataset, np.asarray(labels))
     return replace(dataset, notes=tuple(notes))
-
-
-def blocks(values: NDArray[Any]) -> Iterator[tuple[slice, ...]]:
-    """Indices that cover an array in pieces small enough to copy."""
-    axis = 0 if math.prod(values.shape[1:]) <= BLOCK_VALUES else 1
-    size = max(BLOCK_VALUES // max(math.prod(values.shape[axis + 1 :]), 1), 1)
-    for outer in np.ndindex(values.shape[:axis]):
-        for start in range(0, values.shape[axis], size):
-            yield (*(slice(i, i + 1) for i in outer), slice(start, start + size))
 
 
 def writable_floats(array: NDArray[Any]) -> Floats:

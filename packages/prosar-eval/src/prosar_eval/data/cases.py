@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from prosar_eval.data.dataset import Floats, Integers
+from prosar_eval.data.blocks import Floats, Integers
 from prosar_eval.data.labels import canonical_labels
 from prosar_eval.data.limits import check_size
 from prosar_eval.data.messages import option, quoted

@@ -9,13 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from prosar_eval.data.blocks import Floats, Integers, observed_lengths
 from prosar_eval.data.labels import canonical_labels
 from prosar_eval.data.messages import listed, quoted
 
-Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.integer[Any]]
-# How much of an array, which may be a memory map, is copied at a time.
-BLOCK_VALUES = 2**18
 _MOST_CATEGORIES = 100
 
 
@@ -67,6 +64,13 @@ class Dataset:
         `select` makes channels of them.
     regression : bool
         Whether the file declares its `labels` to be quantities.
+    context : tuple of str
+        Those of `spare` that tell the calendar, such as an hour or a holiday. They are known
+        ahead, so a forecast may use them. Nothing is searched or judged on them.
+    id_columns : DataFrame or None
+        The table's id columns in their own types, indexed by `ids`. See `id_frame`.
+    time_name : str or None
+        The name of the table's time column, if it has just one.
     """
 
     values: Floats
@@ -79,6 +83,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
     spare: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     regression: bool = False
+    context: tuple[str, ...] = ()
+    id_columns: pd.DataFrame | None = None
+    time_name: str | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -95,12 +102,25 @@ class Dataset:
         """Steps in each series, (series,): to its last time stamp, or else to its last value."""
         if self.times is not None:
             return np.array([len(index) for index in self.times], dtype=np.int64)
-        return _observed_lengths(self.values)
+        return observed_lengths(self.values)
 
     @property
     def has_dates(self) -> bool:
         """Whether the times are dates rather than numbers."""
         return self.times is not None and isinstance(self.times[0], pd.DatetimeIndex)
+
+    def id_frame(self) -> pd.DataFrame:
+        """A row a series, with its id columns under their own names and in their own types.
+
+        Data without id columns gives one column, ``series``: the `ids`, or else positions.
+        """
+        if (
+            self.id_columns is not None
+            and self.ids
+            and self.id_columns.index.get_indexer(self.ids).min() >= 0
+        ):
+            return self.id_columns.loc[list(self.ids)].reset_index(drop=True)
+        return pd.DataFrame({"series": self.ids or range(len(self))})
 
     def labelled(self) -> Dataset:
         """The series whose label is not empty; the others serve pretraining only."""
@@ -150,7 +170,15 @@ class Dataset:
         values = np.stack(list(chosen.values()), axis=2)
         if self.times is not None:  # indicators must not fill the padding
             values[np.arange(values.shape[1]) >= self.lengths[:, None]] = np.nan
-        return replace(self, values=values, columns=tuple(chosen), spare=spare, notes=tuple(notes))
+        context = tuple(name for name in self.context if name in spare)
+        return replace(
+            self,
+            values=values,
+            columns=tuple(chosen),
+            spare=spare,
+            context=context,
+            notes=tuple(notes),
+        )
 
     def with_target(self) -> Dataset:
         """The data as a forecast needs it, in which numbers under `target` are never labels."""
@@ -252,16 +280,3 @@ def _sets_aside(note: str, names: set[str]) -> bool:
     return any(
         note.startswith((f"left out {quoted(n)}:", f"column {quoted(n)} labels")) for n in names
     )
-
-
-def _observed_lengths(values: Floats) -> Integers:
-    """Searches from the end in small pieces, so that a memory map is not read whole."""
-    series, stop, channels = values.shape
-    lengths = np.zeros(series, dtype=np.int64)
-    open_ended = np.arange(series)
-    while stop and len(open_ended):
-        start = max(stop - max(BLOCK_VALUES // max(len(open_ended) * channels, 1), 1), 0)
-        observed = ~np.isnan(values[open_ended, start:stop]).all(axis=2)
-        lengths[open_ended] = (observed * np.arange(start + 1, stop + 1)).max(axis=1)
-        open_ended, stop = open_ended[lengths[open_ended] == 0], start
-    return lengths

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from prosar_eval.data.dataset import Dataset, Floats
+from prosar_eval.data.blocks import Floats
+from prosar_eval.data.dataset import Dataset
 
 _CLASSES = ("bump", "wave", "ripple", "twin")
 _COLUMNS = ("a", "b")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prosar_eval.data.dataset import Floats
+from prosar_eval.data.blocks import Floats
 from prosar_eval.data.messages import option
 from prosar_eval.data.options import ReadOptions
 

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from prosar_eval.data.absurd import digest, outside, plausible_limits
+from prosar_eval.data.absurd import absurd_notes, plausible_limits
 from prosar_eval.data.arff import read_arff
-from prosar_eval.data.arrays import blocks, padded, read_array, read_npy, read_npz, writable_floats
+from prosar_eval.data.arrays import padded, read_array, read_npy, read_npz, writable_floats
+from prosar_eval.data.blocks import blocks
 from prosar_eval.data.dataset import Dataset, unshared
 from prosar_eval.data.limits import MAX_TABLE_BYTES, USE_NPY, check_size
 from prosar_eval.data.messages import counted, listed, option, quoted
@@ -191,13 +192,7 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
         raise ValueError(f"series {name} has no values at all; remove it")
     dataset = replace(dataset, values=values)
     notes, lengths = list(dataset.notes), dataset.lengths
-    limits = plausible_limits(sample := digest(values))
-    if len(odd := sample[outside(sample, limits)]):
-        count = sum(int(outside(values[block], limits).sum()) for block in blocks(values))
-        notes.append(
-            f"{counted(count, 'absurd reading')}, such as {odd[0]:g}: taken as missing, except "
-            f"that anomalies are scored on them; {option('missing')} removes a code altogether"
-        )
+    notes += absurd_notes(values, plausible_limits(values), dataset.columns)
     if lengths.min() < lengths.max():
         notes.append(
             f"series have {lengths.min():,} to {lengths.max():,} steps; NaN pads the short"

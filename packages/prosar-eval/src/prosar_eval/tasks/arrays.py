@@ -1,13 +1,12 @@
 """Array types and the small numerical steps that several tasks share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prosar_eval.data.absurd import Limits, outside, plausible_limits, without_absurd
+from prosar_eval.data.scaling import Scaling as Scaling
 
 Array = NDArray[Any]
 
@@ -56,45 +55,3 @@ def squared_distances(a: Array, b: Array) -> Array:
     distances += np.einsum("ij,ij->i", b, b)
     np.maximum(distances, 0, out=distances)
     return distances
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """The mean and spread of each entry of the last axis. A constant entry has a spread of 1.
-
-    In readings, (series, time, channels), an absurd one such as -9999 counts as missing.
-    Vectors, (rows, D), are taken as they are and have no `limits`.
-    """
-
-    mean: Array
-    spread: Array
-    limits: Limits | None = None
-
-    @classmethod
-    def of(cls, values: Array) -> Self:
-        """Measure `values` over all axes but the last, leaving out NaN."""
-        rows = values.reshape(-1, values.shape[-1])
-        limits = plausible_limits(values) if values.ndim == 3 else None
-
-        def parts() -> Iterator[Array]:
-            for part in (rows[chunk] for chunk in chunks(*rows.shape)):
-                yield np.where(outside(part, limits), np.nan, part) if limits else part
-
-        count = np.maximum(sum(np.isfinite(part).sum(axis=0) for part in parts()), 1)
-        mean = sum(np.nansum(part, axis=0, dtype=np.float64) for part in parts()) / count
-        spread = np.sqrt(sum(np.nansum((part - mean) ** 2, axis=0) for part in parts()) / count)
-        rounding = 8 * np.finfo(np.result_type(values, np.float32)).eps * np.abs(mean)
-        return cls(mean, np.where(spread > rounding, spread, 1.0), limits)
-
-    def apply(self, values: Array) -> Array:
-        """Standardise `values`, as float32. Absurd readings become NaN."""
-        if self.limits and values.ndim > 1:
-            values = without_absurd(values, self.limits)
-        scaled = np.empty(values.shape, dtype=np.float32)
-        for part in chunks(len(values), values[:1].size):
-            scaled[part] = (values[part] - self.mean) / self.spread
-        return scaled
-
-    def undo(self, scaled: Array) -> Array:
-        restored: Array = scaled * self.spread + self.mean
-        return restored

@@ -29,6 +29,8 @@ def as_array(x: Any, names: Sequence[str] | None = None) -> Array:
 
     If both `x` and the model have channel `names`, channels are put in the model's order.
     """
+    if names is not None and not set(names).isdisjoint(getattr(x, "spare", ())):
+        x = x.select(names)  # the reader set aside a column that the model was trained with
     table = _numeric_table(x)
     if isinstance(x, Tensor):
         array = x.detach().to("cpu", torch.promote_types(x.dtype, torch.float32)).numpy()

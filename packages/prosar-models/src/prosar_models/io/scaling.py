@@ -1,6 +1,5 @@
-"""From the data's own units to standardised values, and back."""
+"""`prosar_eval.data.scaling` applied to tensors, in operations that ONNX has."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prosar_models.io.absurd import is_absurd, plausible_limits
-from prosar_models.io.inputs import Array, blocks
+from prosar_eval.data import absurd, scaling
+from prosar_eval.data.blocks import Floats, blocks
 
 # So that a value of a later file cannot overflow the network.
 _SCALED_LIMIT = 1e6
@@ -17,62 +16,68 @@ _SCALED_LIMIT = 1e6
 
 @dataclass(frozen=True)
 class Scaling:
-    """Each channel's mean, spread and believable range in the training data, in float64."""
+    """Each channel's mean, spread and plausible limits in the training data, in float64."""
 
-    mean: Array
-    spread: Array
-    lower: Array
-    upper: Array
+    mean: Floats
+    spread: Floats
+    lower: Floats
+    upper: Floats
 
     @classmethod
-    def of(cls, array: Array) -> Self:
-        """Measure (series, time, channels) as if its absurd readings were missing."""
-        lower, upper = plausible_limits(array)
+    def of(cls, array: Floats) -> Self:
+        """Measure (series, time, channels)."""
+        measured = scaling.Scaling.of(array)
+        assert measured.limits is not None
+        return cls(measured.mean, measured.spread, *measured.limits)
 
-        def parts() -> Iterator[Array]:
-            for _, _, block in blocks(array):
-                yield np.where((block < lower) | (block > upper), np.nan, block)
+    def for_training(self, array: Floats) -> Scaling:
+        """Return a scaling that also winsorises the outliers of `array`."""
+        usual = scaling.usual_range(array)
+        return _Winsorising(self.mean, self.spread, self.lower, self.upper, usual)
 
-        count = np.maximum(sum((~np.isnan(part)).sum(axis=(0, 1)) for part in parts()), 1)
-        mean = sum(np.nansum(part, axis=(0, 1), dtype=float) for part in parts()) / count
-        with np.errstate(over="ignore"):
-            squares = sum(np.nansum(np.square(part - mean), axis=(0, 1)) for part in parts())
-        if not np.isfinite(squares).all():
-            raise ValueError(
-                f"channel {np.argmin(np.isfinite(squares))} has values too large to scale"
-            )
-        spread = np.sqrt(squares / count)
-        # Rounding gives a constant channel a tiny spread, which must not be blown up.
-        return cls(mean, np.where(spread > 1e-13 * np.abs(mean), spread, 1.0), lower, upper)
-
-    def notes(self, array: Array) -> tuple[str, ...]:
-        """Name the channels of the training data that hold absurd readings."""
-        least, most = (end.reduce(array, axis=(0, 1)) for end in (np.fmin, np.fmax))
-        return tuple(
-            f"channel {channel} has readings such as {extreme[channel]:g}, taken as missing"
-            for extreme, absurd in ((least, least < self.lower), (most, most > self.upper))
-            for channel in np.flatnonzero(absurd)
-        )
+    def notes(self, array: Floats) -> tuple[str, ...]:
+        """Name the absurd readings of the training data."""
+        return tuple(absurd.absurd_notes(array, (self.lower, self.upper)))
 
     def __call__(self, x: Tensor) -> Tensor:
-        """Standardise in float64, so that a large offset costs no precision; return float32."""
-        mean, spread, lower, upper = map(torch.from_numpy, vars(self).values())
-        x = x.double()
-        scaled = ((x - mean) / spread).clamp(-_SCALED_LIMIT, _SCALED_LIMIT).float()
-        outside = (x < lower) | (x > upper)
-        if torch.compiler.is_exporting() or outside.any():
-            return scaled.masked_fill(is_absurd(x, outside) | x.isnan(), torch.nan)
-        return scaled
+        """Standardise in float64, so that a large offset costs no precision; return float32.
 
-    def apply(self, array: Array, device: torch.device) -> Tensor:
+        Absurd readings become NaN.
+        """
+        x = x.double()
+        scaled = (self._bounded(x) - torch.from_numpy(self.mean)) / torch.from_numpy(self.spread)
+        scaled = scaled.clamp(-_SCALED_LIMIT, _SCALED_LIMIT).float()
+        outside = (x < torch.from_numpy(self.lower)) | (x > torch.from_numpy(self.upper))
+        if not torch.compiler.is_exporting() and not outside.any():
+            return scaled
+        size = x.abs()
+        listed = (size[..., None] == torch.from_numpy(absurd.FILL_VALUES)).any(dim=-1)
+        return scaled.masked_fill(outside & (listed | (size > absurd.HUGE)) | x.isnan(), torch.nan)
+
+    def _bounded(self, x: Tensor) -> Tensor:
+        return x
+
+    def apply(self, array: Floats, device: torch.device) -> Tensor:
         """Standardise an array of any size, and put it on `device`."""
         scaled = torch.empty(array.shape, dtype=torch.float32)
-        for rows, start, block in blocks(array):
-            values = torch.from_numpy(np.array(block, dtype=float))
-            scaled[rows, start : start + block.shape[1]] = self(values)
+        for block in blocks(array):
+            scaled[block] = self(torch.from_numpy(np.array(array[block], dtype=float)))
         return scaled.to(device)
 
     def undo(self, scaled: Tensor) -> Tensor:
         """Return the leading channels that `scaled` holds in the data's units, on the CPU."""
         mean, spread = (torch.from_numpy(v[: scaled.shape[-1]]) for v in (self.mean, self.spread))
         return scaled.cpu() * spread + mean
+
+
+@dataclass(frozen=True)
+class _Winsorising(Scaling):
+    """Moves a reading beyond the fences to the nearer end of the `usual` range."""
+
+    usual: absurd.Limits
+
+    def _bounded(self, x: Tensor) -> Tensor:
+        lower, upper = map(torch.from_numpy, scaling.fences(self.usual))
+        return torch.where(
+            (x < lower) | (x > upper), x.clamp(*map(torch.from_numpy, self.usual)), x
+        )

@@ -8,13 +8,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prosar_eval.data.dataset import Dataset, Integers
+from prosar_eval.data.blocks import Integers
+from prosar_eval.data.dataset import Dataset
 from prosar_eval.data.labels import canonical_labels, step_labels
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.cells import Table
 from prosar_eval.data.tables.placing import place_in_time, spread
-from prosar_eval.data.tables.roles import channel_columns, find_roles, is_quantity, series_codes
+from prosar_eval.data.tables.roles import (
+    channel_columns,
+    find_roles,
+    id_table,
+    is_quantity,
+    series_codes,
+)
 from prosar_eval.data.tables.series_rows import read_series_rows, rows_are_series
 from prosar_eval.data.tables.stamps import parse_stamps
 
@@ -28,7 +35,7 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     if roles.label and is_quantity(table, roles.label, series):
         roles = replace(roles, label=None)
     stamps = parse_stamps(table, roles.time, series) if roles.time else None
-    channels = channel_columns(table, roles, series, stamps)
+    channels, context = channel_columns(table, roles, series, stamps)
     clocks = [name for name in roles.time if spelling.plain_name(name) in spelling.TIME_NAMES]
     used = {*channels, *roles.id, *clocks} if table.named and not table.options.columns else None
     others = [name for name in table.names if used and name not in used]
@@ -66,7 +73,12 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
         values,
         spare=spare,
         columns=tuple(channels) if table.named else None,
+        context=tuple(context),
         ids=ids,
+        id_columns=id_table(table, roles.id, ids, np.unique(series, return_index=True)[1])
+        if ids
+        else None,
+        time_name=roles.time[0] if len(roles.time) == 1 and table.named else None,
         times=grid.times if grid else None,
         frequency=grid.frequency if grid else None,
     )

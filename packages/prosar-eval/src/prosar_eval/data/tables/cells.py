@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.api import types
 
-from prosar_eval.data.dataset import Floats, find_columns
+from prosar_eval.data.blocks import Floats
+from prosar_eval.data.dataset import find_columns
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.options import ReadOptions
 from prosar_eval.data.tables import spelling

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from prosar_eval.data.dataset import Floats, Integers, number_index
+from prosar_eval.data.blocks import Floats, Integers
+from prosar_eval.data.dataset import number_index
 from prosar_eval.data.limits import check_size
 from prosar_eval.data.messages import option, quoted
 

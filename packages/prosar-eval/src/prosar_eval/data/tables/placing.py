@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prosar_eval.data.dataset import Floats, Integers
+from prosar_eval.data.blocks import Floats, Integers
 from prosar_eval.data.limits import all_missing
 from prosar_eval.data.messages import counted, option
 from prosar_eval.data.tables.cells import Table

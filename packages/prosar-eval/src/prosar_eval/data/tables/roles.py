@@ -7,18 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prosar_eval.data.dataset import Integers
+from prosar_eval.data.blocks import Integers
 from prosar_eval.data.labels import canonical_labels
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.options import NONE
-from prosar_eval.data.tables import spelling
+from prosar_eval.data.tables import restated, spelling
 from prosar_eval.data.tables.cells import Table
 from prosar_eval.data.tables.spelling import plain_name
 from prosar_eval.data.tables.stamps import number_form
 
 _MOST_CLASSES = 20
-_FEWEST_TICKS, _SAMPLED_ROWS = 20, 20_000
-_UNITS = (1e9, 1e6, 1e3, 1, 1e-3, 1 / 60, 1 / 3600, 1 / 86_400)  # in one second
+_TARGET_NAMES = ("y", "value", "target")
 
 
 @dataclass(frozen=True)
@@ -81,43 +80,67 @@ def series_codes(table: Table, columns: list[str]) -> tuple[Integers, tuple[str,
     return np.argsort(order)[codes], tuple(ids[code] for code in order)
 
 
+def id_table(
+    table: Table, columns: list[str], ids: tuple[str, ...], rows: Integers
+) -> pd.DataFrame:
+    """The id columns at one row of each series, as they came or else as integers if they are."""
+    keys = table.frame[columns].iloc[rows].set_axis(list(ids))
+    for name in filter(table.is_text, columns):
+        whole = table.delimiter and keys[name].str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
+        keys[name] = keys[name].astype("int64" if whole else "str")
+    return keys[~keys.index.duplicated()]
+
+
 def channel_columns(
     table: Table, roles: Roles, series: Integers | None = None, stamps: pd.Index | None = None
-) -> list[str]:
-    """The numeric columns without another role. Each column left out gets a note."""
+) -> tuple[list[str], list[str]]:
+    """The columns that measure something, and those of the calendar. The rest get a note.
+
+    Without `series`, a row is a series and the columns are its steps.
+    """
     used = {*roles.time, *roles.id, roles.label}
     if table.options.columns:
         chosen = table.find(table.options.columns)
         if both := [name for name in chosen if name in used]:
             raise ValueError(f"{listed(both)} cannot be a channel as well as a time, id or label")
-        return chosen
+        return chosen, []
     rest = [name for name in table.names if name not in used and name not in roles.aside]
-    text = [name for name in rest if not table.is_numeric(name)]
-    channels = [name for name in rest if table.is_numeric(name)]
-    empty = [name for name in channels if np.isnan(table.numbers(name)).all()]
-    if series is None:  # a row is a series, so an empty column is a step that all of them lack
-        empty = empty if len(empty) == len(channels) else []
-    fixed = [] if series is None else [n for n in channels if _marks_series(table, n, series)]
-    fixed = fixed if len(fixed) + len(empty) < len(channels) else []
-    clocks = [] if series is None else _clocks(table, channels, series, stamps)
-    clocks = clocks if len({*clocks, *fixed, *empty}) < len(channels) else []
+    channels = list(filter(table.is_numeric, rest))
     keep = f"; {option('columns')} keeps it"
-    for names, reason in (
-        (roles.aside, "looks like a further time, id or label" + keep),
-        (fixed, "one whole number a series, like a label" + keep),
-        (clocks, "only counts the rows or the time" + keep),
-        (text, "not numbers"),
-        (empty, "empty"),
-    ):
+
+    def leave_out(names: list[str], reason: str) -> list[str]:
         if names:
             table.note(f"left out {listed(names)}: {reason}")
-    left_out = {*empty, *fixed, *clocks}
-    if not (channels := [name for name in channels if name not in left_out]):
+            gone = set(names)
+            channels[:] = [name for name in channels if name not in gone]
+        return names
+
+    def unless_all(names: list[str]) -> list[str]:
+        return names if len(names) < len(channels) else []
+
+    leave_out(roles.aside, "looks like a further time, id or label" + keep)
+    leave_out([name for name in rest if not table.is_numeric(name)], "not numbers")
+    empty = [name for name in channels if np.isnan(table.numbers(name)).all()]
+    if series is not None or empty == channels:  # else it is a step that all series lack
+        leave_out(empty, "empty")
+    if not channels:
         raise ValueError(
             f"no column of numbers is left among {listed(table.names)}; check "
             f"{option('delimiter')}, or name the channels with {option('columns')}"
         )
-    return channels
+    if series is None:
+        return channels, []
+    fixed = [name for name in channels if restated.names_series(table, name, series)]
+    leave_out(unless_all(fixed), "one number a series, like a label or an id" + keep)
+    if not table.named:
+        return channels, []
+    suspects = [name for name in channels if name.lower() not in _TARGET_NAMES]
+    clocks = restated.counts_time(table, suspects, series, stamps) if suspects else []
+    leave_out(unless_all(clocks), "only counts the rows or the time" + keep)
+    dated = unless_all(
+        restated.tells_calendar(table, [n for n in suspects if n in channels], stamps)
+    )
+    return channels, leave_out(dated, "calendar context, which only forecasts use" + keep)
 
 
 def is_quantity(table: Table, name: str, series: Integers) -> bool:
@@ -255,33 +278,6 @@ def _further_ids(table: Table, time: list[str], ids: list[str], free: list[str])
     return []
 
 
-def _clocks(table: Table, names: list[str], series: Integers, stamps: pd.Index | None) -> list[str]:
-    """The columns that only count the rows, or tell the time again in another unit."""
-    if not table.named or len(series) < _FEWEST_TICKS or not names:
-        return []
-    series = series[:_SAMPLED_ROWS]
-    cells = np.column_stack([table.numbers(name)[: len(series)] for name in names])
-    time = np.arange(len(series)) if stamps is None else (stamps - stamps[0])[: len(series)]
-    time = np.asarray(time.total_seconds() if isinstance(time, pd.TimedeltaIndex) else time)
-    order = np.lexsort((time, series))
-    same = np.diff(series[order]) == 0
-    if same.sum() < _FEWEST_TICKS - 1:
-        return []
-    rises, passed = np.diff(cells[order], axis=0)[same], np.diff(time[order])[same]
-    found = np.zeros(len(names), dtype=bool)
-    for steps in (rises, np.diff(cells, axis=0)):  # rows may be lost, and a logger restarted
-        found |= (steps == 1).mean(axis=0) > np.where((steps > 0).all(axis=0), 0.9, 0.99)
-    found &= (cells % 1 == 0).all(axis=0)
-    rising = np.flatnonzero((rises >= 0).all(axis=0))
-    for unit in _UNITS if stamps is not None else ():
-        drift = np.abs((rises[:, rising] / unit - passed[:, None]).cumsum(axis=0)).max(axis=0)
-        found[rising] |= drift < max(np.median(passed) / 2, passed.sum() / 2000)
-    spared = ("y", "value", "target")
-    return [
-        n for n, is_clock in zip(names, found, strict=True) if is_clock and n.lower() not in spared
-    ]
-
-
 def _is_counter(table: Table, name: str, ids: list[str]) -> bool:
     plain = plain_name(name)
     suspect = (
@@ -298,13 +294,6 @@ def _is_counter(table: Table, name: str, ids: list[str]) -> bool:
             return True
     rises = steps.groupby("series")["at"].diff().dropna()
     return len(rises) > 1 and bool((rises > 0).all())
-
-
-def _marks_series(table: Table, name: str, series: Integers) -> bool:
-    if not series.any() or not table.is_discrete(name):
-        return False
-    values = pd.Series(table.numbers(name))
-    return values.nunique() > 1 and bool((values.groupby(series).nunique() <= 1).all())
 
 
 def _natural(text: str) -> list[tuple[int, str]]:

@@ -12,7 +12,7 @@ from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.cells import TEXT, Table
 from prosar_eval.data.tables.placing import place_in_time, spread
-from prosar_eval.data.tables.roles import Roles, channel_columns
+from prosar_eval.data.tables.roles import Roles, channel_columns, id_table
 from prosar_eval.data.tables.stamps import parse_stamps
 
 _FEWEST_STEPS = 8
@@ -59,7 +59,7 @@ def read_series_rows(table: Table, roles: Roles, file_name: str) -> Dataset:
     named = [n for n in roles.aside if spelling.is_id_name(n)]
     id_columns = roles.id if table.options.id else _name_column(table) or roles.id or named[:1]
     aside = [name for name in roles.aside + roles.id if name not in id_columns]
-    steps = channel_columns(table, replace(roles, id=id_columns, label=label, aside=aside))
+    steps, _ = channel_columns(table, replace(roles, id=id_columns, label=label, aside=aside))
     dates = [name for name in steps if spelling.DATE.match(name)]
     if dated := 2 * len(dates) > len(steps):
         if others := sorted(set(steps) - set(dates)):
@@ -73,12 +73,14 @@ def read_series_rows(table: Table, roles: Roles, file_name: str) -> Dataset:
         rows, cells, grid = place_in_time(header, stamps, one, values.T, len(values))
         values = spread(cells, one[rows], grid.position)[0].T
     keys = zip(*(canonical_labels(table[name]) for name in id_columns), strict=True)
+    ids = tuple(map("/".join, keys))
     labelled = f"labelled by {quoted(label)}" if label else f"with no label; see {option('label')}"
     table.note(f"each row is a series of {len(steps):,} steps, {labelled}")
     return Dataset(
         values[:, :, None],
         labels=canonical_labels(table[label]) if label else None,
-        ids=tuple(map("/".join, keys)) or None,
+        ids=ids or None,
+        id_columns=id_table(table, id_columns, ids, np.arange(len(ids))) if ids else None,
         times=grid.times * len(values) if grid else None,
         frequency=grid.frequency if grid else None,
         notes=tuple(table.notes),

@@ -55,6 +55,19 @@ COUNTER_NAMES = frozenset(
     | {"record", "recno", "scan", "seq", "unnamed", "unnamed_0"}
 )
 PERIOD_NAMES = frozenset({"day", "week", "month", "quarter", "year", "period"})
+CALENDAR_WORDS = PERIOD_NAMES | (
+    {"minute", "hour", "hr", "weekday", "dow", "doy", "mnth", "yr", "qtr", "season", "weekend"}
+    | {"dayofweek", "dayofyear", "dayofmonth", "weekofyear", "hourofday", "isholiday"}
+    | {"holiday", "holidays", "workingday", "workday", "businessday"}
+)
+CALENDAR_NAME_WORDS = CALENDAR_WORDS | (
+    {"is", "of", "the", "in", "flag", "no", "num", "number", "index", "sin", "cos", "iso"}
+    | {"public", "bank", "school", "state", "national", "working", "work", "business", "fiscal"}
+)
+IDENTITY_WORDS = frozenset(
+    {"no", "nr", "num", "number", "serial", "sn", "imei", "zip", "postcode", "version"}
+    | {"lat", "latitude", "lon", "lng", "long", "longitude", "elevation", "altitude"}
+)
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 # Besides "id" and names that end in it.
 ID_NAMES = frozenset(

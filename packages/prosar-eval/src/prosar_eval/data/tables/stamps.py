@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from prosar_eval.data.dataset import Floats, Integers
+from prosar_eval.data.blocks import Floats, Integers
 from prosar_eval.data.labels import canonical_labels
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.tables import spelling
