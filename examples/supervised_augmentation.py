@@ -31,13 +31,18 @@ def network(channels, time, classes):
     return nn.Sequential(*layers, nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(64, classes))
 
 
+def jitter_half(x):
+    """Jitter each series with the probability that SemanticAugment has by default."""
+    return torch.where(torch.rand(len(x), 1, 1) < 0.5, jitter(x, 0.3), x)
+
+
 def accuracy(augment, x, y, test_x, test_y, steps):
     model = network(x.shape[2], x.shape[1], int(y.max()) + 1)
     optimiser = torch.optim.AdamW(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps)
     for _ in range(steps):
         rows = torch.randint(len(x), (BATCH,))
-        batch = torch.cat([augment(x[rows[: BATCH // 2]]), x[rows[BATCH // 2 :]]])
+        batch = augment(x[rows])
         optimiser.zero_grad()
         nn.functional.cross_entropy(model(batch.nan_to_num().mT), y[rows]).backward()
         optimiser.step()
@@ -57,7 +62,7 @@ def compare(name, steps, seeds):
     scores = []
     for seed in range(seeds):
         semantic = SemanticAugment().fit(data[0], random_state=seed)
-        for augment in (nn.Identity(), lambda x: jitter(x, 0.3), semantic):
+        for augment in (nn.Identity(), jitter_half, semantic):
             torch.manual_seed(seed)
             scores.append(accuracy(augment, *data, steps))
     return np.reshape(scores, (seeds, -1))

@@ -16,7 +16,7 @@ from prosar_augment import SemanticAugment
 
 class Views(torch.utils.data.Dataset):
     def __init__(self, x):
-        self.x, self.augment = x, SemanticAugment().fit(x)
+        self.x, self.augment = x, SemanticAugment(p=1).fit(x)
     def __len__(self):
         return 4
     def __getitem__(self, index):
@@ -56,7 +56,19 @@ def test_an_unfitted_module_takes_a_fitted_ones_state():
     np.testing.assert_array_equal(*views)
 
 
+@pytest.mark.parametrize(("options", "share"), [({}, 0.5), ({"p": 0}, 0), ({"p": 1}, 1)])
+def test_p_is_the_share_of_series_that_are_augmented(options, share):
+    x, augment = np.tile(X, (20, 1, 1)), SemanticAugment(**options).fit(X)
+    view = augment(x, generator=torch.Generator().manual_seed(0))
+    changed = (view != x).any(axis=(1, 2))
+    assert changed.mean() == pytest.approx(share, rel=0.15)
+    explained = augment.explain(x, generator=torch.Generator().manual_seed(0)).view
+    np.testing.assert_array_equal(view[changed], explained[changed])
+
+
 def test_misuse_is_explained():
+    with pytest.raises(ValueError, match="probability"):
+        SemanticAugment(p=50)
     with pytest.raises(ValueError, match="call fit"):
         SemanticAugment()(X)
     with pytest.raises(ValueError, match=r"2 channels.*\(2, 40\)"):

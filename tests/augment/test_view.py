@@ -41,7 +41,7 @@ def test_a_known_shift_is_undone(lag):
 
 def test_the_path_moves_a_lagging_series_onto_its_prototype():
     config = ViewConfig(**QUIET | {"max_shift": 0.1})
-    view = SemanticAugment(wave(200), config=config)(wave(200, 4))
+    view = SemanticAugment(wave(200), p=1, config=config)(wave(200, 4))
     assert (wave(200, 4) - wave(200))[:, 30:-30].abs().mean() > 0.3
     assert (view - wave(200))[:, 30:-30].abs().mean() < 0.03
 
@@ -57,7 +57,7 @@ def test_the_view_is_assembled_from_its_two_parts():
 def test_each_channel_is_augmented_from_its_own_values():
     x = torch.cat([wave(100) * 1000 + 5e4, wave(100, 20) * 0.01, torch.full((1, 100, 1), 7.0)], 2)
     config = ViewConfig(**QUIET | {"amplitude_noise": 0.1, "strong_noise": 0.1})
-    change = (SemanticAugment(config=config).fit(x)(x, generator=seeded()) - x).std(dim=1)[0]
+    change = (SemanticAugment(p=1, config=config).fit(x)(x, generator=seeded()) - x).std(dim=1)[0]
     assert 10 < change[0] < 200
     assert 1e-4 < change[1] < 2e-3
     assert change[2] < 1e-5
@@ -81,7 +81,7 @@ def test_any_view_keeps_shape_type_and_gaps_and_can_be_replayed(shape, missing, 
     x = torch.randn(shape, generator=seeded(seed)).to(dtype)
     x[torch.rand(shape, generator=seeded(seed)) < missing] = torch.nan
     before = x.clone()
-    augment = SemanticAugment(config=ViewConfig(kind=kind)).fit(x)
+    augment = SemanticAugment(p=1, config=ViewConfig(kind=kind)).fit(x)
     view = augment(x, generator=seeded(seed))
     assert view.dtype == dtype
     assert torch.equal(view.isfinite(), ~x.isnan())
@@ -92,5 +92,5 @@ def test_any_view_keeps_shape_type_and_gaps_and_can_be_replayed(shape, missing, 
 @pytest.mark.parametrize("kind", KINDS[:4])
 def test_with_every_strength_at_zero_the_view_is_the_input(kind):
     x = torch.randn(6, 8, 2, generator=seeded())
-    view = SemanticAugment(config=ViewConfig(kind=kind, **QUIET)).fit(x)(x)
+    view = SemanticAugment(p=1, config=ViewConfig(kind=kind, **QUIET)).fit(x)(x)
     torch.testing.assert_close(view, x, atol=1e-5, rtol=0)

@@ -25,7 +25,7 @@ def assert_unchanged(compute, dtype):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: SemanticAugment().fit(x)(x),
+        lambda x: SemanticAugment(p=1).fit(x)(x),
         lambda x: jitter(x, 0.3),
         lambda x: cutout(x, 0.3),
         lambda x: compensate_phase(x, torch.full(x.shape[:2], 1.5)),

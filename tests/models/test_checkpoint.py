@@ -41,7 +41,7 @@ def test_an_interrupted_run_with_validation_resumes_to_the_same_weights(stream, 
         raise KeyboardInterrupt
 
     model = ProSAR(42, device="cpu", settings={"train.batch_size": 4, "data.window": 30})
-    data = {"x": stream[:, :500], "validation": stream[:, 500:]}
+    data = {"X": stream[:, :500], "validation": stream[:, 500:]}
     clone(model).fit(**data, checkpoint=tmp_path / "unbroken")
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):

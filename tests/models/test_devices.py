@@ -6,8 +6,7 @@ import torch
 from tests.models.simulated_device import DEVICE, simulated_device
 
 from prosar_augment import SemanticAugment
-from prosar_models import CoSTEncoder, ProSAR
-from prosar_models.training import distributed
+from prosar_models import CoSTEncoder, ProSAR, distributed
 from prosar_models.training.sampling import Sampler
 
 SMALL = {
@@ -38,9 +37,9 @@ def test_convolutions_get_contiguous_weights_as_mps_needs(monkeypatch):
 
 
 def test_batches_are_drawn_on_the_cpu_whatever_the_device(series, model):
-    """MPS draws only 32 bits. Tensors on "meta" have no values, so no lot can come from there."""
+    """MPS draws only 32 bits. Tensors on "meta" have no values, so no index can come from there."""
     state = model._state
-    sampler = Sampler(series, state.scaling, state.record.resolved, torch.device("meta"))
+    sampler = Sampler(series, state.scaling, state.resolved, torch.device("meta"))
     batch = sampler.draw(4, torch.Generator())
     assert (batch.shape, batch.is_meta) == ((4, 30, 2), True)
 

@@ -15,7 +15,7 @@ WORKER = f"""
 import os, numpy as np, torch
 from prosar_eval import make_demo
 from prosar_models import ProSAR
-from prosar_models.training import distributed
+from prosar_models import distributed
 
 rank, x = int(os.environ["RANK"]), make_demo().train
 reports = []

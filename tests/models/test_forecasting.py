@@ -6,7 +6,7 @@ import torch
 from prosar_eval import Forecaster, before_backtest, read
 from prosar_models import ProSAR
 from prosar_models.forecasting.adaptation import QuantileNetwork
-from prosar_models.forecasting.network import LEVELS, WindowNetwork, normalise, pinball
+from prosar_models.forecasting.network import LEVELS, normalise, pinball
 
 
 @pytest.fixture(scope="module")
@@ -38,15 +38,6 @@ def test_windows_lose_their_level_and_scale():
     scaled, last, spread = normalise(1000 * window + 7)
     torch.testing.assert_close(scaled, normalise(window)[0])
     assert (last.item(), spread.item()) == pytest.approx((2007, 1000 * np.std([1, 3, 2])))
-
-
-def test_a_longer_network_starts_as_the_pretrained_one(pretrained):
-    source, longer = pretrained.quantile_network().pretrained, WindowNetwork(60, 30)
-    longer.inherit(source)
-    x = torch.randn(3, 61, generator=torch.Generator().manual_seed(0))
-    expected = source(source.hidden(x[:, -source.embed.in_features :]))
-    assert expected[:, 1].abs().mean() > 0.1
-    torch.testing.assert_close(longer(longer.hidden(x))[..., : source.horizon], expected)
 
 
 def test_learning_lowers_the_error_and_is_saved(saws, pretrained, tmp_path):

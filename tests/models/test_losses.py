@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from prosar_models import Encoder, InstanceLoss, IntraLoss, PrototypeLoss, StepLoss
+from prosar_models.losses import Anchors
 from prosar_models.losses.base import value_loss
 from prosar_models.training.trainer import effective_rank
 
@@ -62,7 +63,7 @@ def test_step_loss_contrasts_each_step_with_all_steps_of_the_views():
     batch = Fields(
         encoder=Encoder(5),
         series_tokens=x.flip(0).view(1, 4, 5),
-        anchors=Fields(origin=torch.tensor([[3, 2, 1, 0]])),
+        anchors=Fields(partner=torch.tensor([[3, 2, 1, 0]])),
         project_step=torch.nn.Identity(),
         steps=[view[None]],
     )
@@ -78,3 +79,11 @@ def test_effective_rank_counts_directions():
     spread = torch.cat([torch.eye(5)[:3], -torch.eye(5)[:3]])
     assert effective_rank(spread + 7) == pytest.approx(3, abs=1e-3)
     assert effective_rank(torch.ones(6, 5)) == 1
+
+
+def test_an_anchors_partner_in_a_second_view_shows_the_same_step():
+    encoder, lengths = Encoder(1), torch.tensor([100])
+    first, second = torch.full((1, 100), 3.0), torch.full((1, 100), -2.0)
+    drawn = Anchors.draw(encoder, lengths, first, 10, torch.Generator().manual_seed(0))
+    partner = drawn.paired_with(second, encoder, lengths).partner
+    assert torch.equal(partner[:, :9] - 2, drawn.with_neighbours[:, :9] + 3)

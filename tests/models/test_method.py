@@ -149,7 +149,7 @@ def test_each_weight_of_the_default_preset_changes_what_is_learned(name, stream)
     )
     assert not np.allclose(full.transform(stream), without.transform(stream), atol=1e-6)
     terms = dict(full.history_[-1].losses)
-    weights = {"instance": 0.5, "prototype": 0.5, "restore": 10, "predict": 10, "quantiles": 10}
+    weights = {"instance": 0.5, "prototype": 0.5, "restore": 10, "predict": 10}
     total = terms.pop("total")
     assert weights.keys() <= terms.keys()
     assert total == pytest.approx(sum(weights.get(k, 1) * v for k, v in terms.items()), rel=1e-4)

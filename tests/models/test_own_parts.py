@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import clone
 from torch import nn
 
 from prosar_eval import AnomalyDetector, Classifier, Forecaster, search
-from prosar_models import InstanceLoss, Loss, ProSAR, TS2VecEncoder, export_onnx
+from prosar_models import InstanceLoss, Loss, NTXentLoss, ProSAR, TS2VecEncoder, export_onnx
 
 
 class Convolutions(nn.Module):
@@ -25,6 +26,30 @@ class Convolutions(nn.Module):
 
     def forward(self, x):
         return self.layers(x.mT).mT
+
+
+class Positional(nn.Module):
+    """It takes series of one length only."""
+
+    def __init__(self, time):
+        super().__init__()
+        self.linear, self.table = nn.Linear(2, 4), nn.Parameter(torch.randn(time, 4))
+
+    def forward(self, x):
+        return self.linear(x) + self.table
+
+
+class CausalPositional(nn.Module):
+    """It takes series of up to 24 steps."""
+
+    reach = 24
+
+    def __init__(self):
+        super().__init__()
+        self.linear, self.table = nn.Linear(2, 4), nn.Embedding(24, 4)
+
+    def forward(self, x):
+        return (self.linear(x) * self.table(torch.arange(x.shape[1]))).cumsum(dim=1)
 
 
 class Level(Loss):
@@ -63,6 +88,53 @@ def test_own_parts_are_trained_as_copies_under_their_own_names(series):
     assert losses.pop("total") == pytest.approx(sum(losses.values()) + losses["Level"], rel=1e-4)
     assert model.encode(series).shape == (16, 30, 6)
     assert not np.allclose(model.encode(series), model.untrained().encode(series))
+
+
+def test_the_trained_encoder_is_public(series, fitted):
+    assert isinstance(fitted.encoder_, Convolutions)
+    scaled = torch.tensor((series - fitted.mean_) / fitted.scale_, dtype=torch.float32)
+    np.testing.assert_allclose(fitted.encoder_(scaled), fitted.encode(series), atol=1e-5)
+
+
+@pytest.mark.parametrize("time", [30, 450])
+def test_an_encoder_of_one_length_trains_and_takes_any(time):
+    x = np.random.default_rng(0).normal(size=(8, time, 2))
+    model = ProSAR(2, device="cpu", encoder=Positional(time)).fit(x)
+    steps = model.encode(x)
+    assert not np.allclose(steps, model.untrained().encode(x))
+    np.testing.assert_allclose(model.encode(x[:, :7]), steps[:, :7], atol=1e-6)
+    longer = np.concatenate([x, x[:, :7]], axis=1)
+    np.testing.assert_allclose(model.encode(longer)[:, time:], steps[:, :7], atol=1e-6)
+    assert np.isfinite(model.transform([x[0, :7], longer[1]])).all()
+
+
+def test_a_causal_encoder_with_a_table_sees_each_steps_whole_window(stream):
+    model = ProSAR(2, device="cpu", encoder=CausalPositional(), settings={"data.window": 24})
+    steps = model.fit(stream).encode(stream, causal=True)
+    alone = model.encode(stream[:, 27:51], causal=True)
+    np.testing.assert_allclose(steps[:, 50], alone[:, -1], atol=1e-5)
+
+
+def test_two_views_give_a_simclr_baseline(series):
+    batches = []
+
+    def watch(batch):
+        batches.append(batch)
+        return batch.z.new_zeros(())
+
+    losses = [NTXentLoss(temperature=0.5), watch]
+    model = ProSAR(1, device="cpu", augment=rescale, losses=losses, settings={"train.views": 2})
+    reported = model.fit(series).history_[-1].losses["ntxent"]
+    (batch,) = batches
+    for one, other in itertools.combinations((batch.values, batch.x, batch.view), 2):
+        gains = one / other
+        assert gains[:, 0, 0].std() > 0.05
+        torch.testing.assert_close(gains, gains[:, :1, :1].expand_as(gains))
+    z = nn.functional.normalize(batch.z.detach())
+    scores = (z @ z.T / 0.5).exp().fill_diagonal_(0)
+    positives = torch.cat([scores.diag(len(series)), scores.diag(-len(series))])
+    expected = -(positives / scores.sum(dim=1)).log().mean()
+    assert reported == pytest.approx(expected.item(), rel=1e-4)
 
 
 def test_an_own_view_is_what_training_sees_and_keeps_gaps(series, fitted):
@@ -145,6 +217,10 @@ def test_an_encoder_may_have_no_weights_or_be_one_of_ours(encoder, series):
         ({"encoder": nn.Flatten()}, r"to \(2, 30, features\)"),
         ({"augment": lambda x, generator: x[:, 1:]}, "input's shape"),
         ({"losses": InstanceLoss()}, "a list"),
+        ({"losses": [agreement], "settings": {"loss.temperature": 1}}, "temperature has no effect"),
+        ({"augment": rescale, "settings": {"view.warp": 0}}, "view.warp has no effect"),
+        ({"encoder": nn.Identity(), "settings": {"encoder.width": 8}}, "width has no effect"),
+        ({"encoder": Positional(20)}, "data.window"),
         ({"losses": [lambda batch: batch.z]}, "no axes"),
         ({"encoder": Convolutions(), "settings": {"loss.predict": 1}}, "causal encoder"),
     ],

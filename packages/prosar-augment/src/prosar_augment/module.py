@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from prosar_augment.config import ViewConfig
 from prosar_augment.kmeans import SAMPLE_SIZE, find_prototypes, prototype_shape
+from prosar_augment.plain import uniform
 from prosar_augment.view import Stages, make_view
 from prosar_dtw import SegmentRule, as_batch, like, segment
 
@@ -22,6 +23,9 @@ class SemanticAugment(nn.Module):
     ----------
     prototypes : (prototypes, length, channels), optional
         In the data's units. Without them, call `fit` or `load_state_dict` first.
+    p : float
+        The probability that a series is augmented; the others pass unchanged. A half suits
+        supervised training, which must also see clean series. Use 1 for contrastive views.
     config : ViewConfig, optional
     rule : SegmentRule, optional
     """
@@ -35,10 +39,14 @@ class SemanticAugment(nn.Module):
         self,
         prototypes: Any = None,
         *,
+        p: float = 0.5,
         config: ViewConfig | None = None,
         rule: SegmentRule | None = None,
     ) -> None:
         super().__init__()
+        if not 0 <= p <= 1:
+            raise ValueError(f"p must be a probability from 0 to 1, got {p!r}")
+        self.p = p
         self.config = config or ViewConfig()
         self.rule = rule
         given = (
@@ -83,12 +91,15 @@ class SemanticAugment(nn.Module):
         return self
 
     def forward(self, x: Any, *, generator: torch.Generator | None = None) -> Any:
-        """Return a view of a batch (series, time, channels) or of one series (time, channels)."""
-        return self.explain(x, generator=generator).view
+        """Augment a batch (series, time, channels), or one series (time, channels)."""
+        return self._stages(x, self.p, generator).view
+
+    def explain(self, x: Any, *, generator: torch.Generator | None = None) -> Stages:
+        """Return every stage of the view that `forward` makes, for all series whatever `p` is."""
+        return self._stages(x, 1, generator)
 
     @torch.no_grad()
-    def explain(self, x: Any, *, generator: torch.Generator | None = None) -> Stages:
-        """Return every stage of the view that `forward` makes."""
+    def _stages(self, x: Any, p: float, generator: torch.Generator | None) -> Stages:
         if not len(self.prototypes):
             raise ValueError("SemanticAugment has no prototypes yet: call fit(x), or pass them")
         single = getattr(x, "ndim", None) == 2
@@ -111,6 +122,9 @@ class SemanticAugment(nn.Module):
         )
         found = replace(found, shift=found.shift.to(batch))
         stages = make_view(batch, prototypes, found, self.config, generator=generator)
+        if p < 1:
+            augmented = uniform(batch, len(batch), 1, 1, generator=generator) < p
+            stages = replace(stages, view=stages.view.where(augmented, batch))
         dtype = x.dtype if isinstance(x, Tensor) and x.is_floating_point() else given.dtype
 
         def as_given(stage: Tensor) -> Any:

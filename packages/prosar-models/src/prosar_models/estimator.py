@@ -15,12 +15,12 @@ from torch import nn
 
 from prosar_augment import Stages
 from prosar_dtw import Segmentation, like, without_autocast
-from prosar_models import monitoring
+from prosar_models import distributed, monitoring
 from prosar_models.config import data_kind
+from prosar_models.devices import explained_memory_errors, resolve_device
 from prosar_models.encoders.plain import unwrapped
 from prosar_models.forecasting.adaptation import QuantileNetwork
-from prosar_models.io.checkpoint import StrPath, checkpoint_file, read_state, write_state
-from prosar_models.io.inference import Runner
+from prosar_models.inference import Runner
 from prosar_models.io.inputs import (
     Array,
     as_array,
@@ -31,11 +31,11 @@ from prosar_models.io.inputs import (
 )
 from prosar_models.losses import LossFunction
 from prosar_models.model import Model, OwnParts
-from prosar_models.training import distributed, fitting, transfer
-from prosar_models.training.devices import explained_memory_errors, resolve_device
-from prosar_models.training.record import new_record
-from prosar_models.training.sampling import Sampler, seeded
-from prosar_models.training.state import State, Tensors
+from prosar_models.seeding import seeded_generator
+from prosar_models.state import Tensors, TrainingState
+from prosar_models.storage.checkpoint import StrPath, checkpoint_file, read_state, write_state
+from prosar_models.training import fitting, transfer
+from prosar_models.training.sampling import Sampler
 from prosar_models.training.trainer import Trainer
 from prosar_models.views import ViewFunction
 
@@ -176,29 +176,41 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         if validation is not None:
             arrays.append(as_array(validation, column_names(X)))
         distributed.join(device)
-        names = column_names(X) if names is None else names
-        record = new_record(self, arrays, data_kind(X, self.settings, y=y), names, own)
+        state = fitting.new_state(
+            self.get_params(deep=False),
+            arrays,
+            kind=data_kind(X, self.settings, y=y),
+            names=column_names(X) if names is None else names,
+            own=own,
+        )
         source = None
         if start is not None:
             check_is_fitted(start)
-            record = transfer.inheriting(record, start._state.record)
+            state = transfer.inheriting(state, start._state)
             source = start._state.tensors["final"]
-        stored: State | None = getattr(self, "_state", None) if resume else None
-        if resume and checkpoint is not None and distributed.is_main_process():
-            stored = read_state(checkpoint) if checkpoint_file(checkpoint).exists() else stored
-        stored = distributed.from_main(stored)
+        stored = self._state_to_resume(checkpoint) if resume else None
         if stored is None:
             refuse_counters(X)
-        state = fitting.continued(stored, record) if stored else fitting.started(record, arrays[0])
+            own.refuse_unused(self.settings or {})
+        else:
+            state = fitting.resumed_state(stored, state)
         with explained_memory_errors(), torch.enable_grad():
-            data, *held = (Sampler(a, state.scaling, state.record.resolved, device) for a in arrays)
+            data, *held = (Sampler(a, state.scaling, state.resolved, device) for a in arrays)
             trainer = Trainer(state, own, data, held[0] if held else None, source)
             return self._adopt(fitting.train(trainer, callbacks, checkpoint), own)
 
-    def _adopt(self, state: State, own: OwnParts) -> Self:
-        record, resolved, device = state.record, state.record.resolved, resolve_device(self.device)
-        self.config_ = record.config
-        model = Model.stored(record, state.tensors["final"], own)
+    def _state_to_resume(self, checkpoint: StrPath | None) -> TrainingState | None:
+        stored: TrainingState | None = getattr(self, "_state", None)
+        is_main = distributed.is_main_process()
+        if is_main and checkpoint is not None and checkpoint_file(checkpoint).exists():
+            stored = read_state(checkpoint)
+        return distributed.from_main(stored)
+
+    def _adopt(self, state: TrainingState, own: OwnParts) -> Self:
+        """Become the fitted model that `state` describes."""
+        resolved, device = state.resolved, resolve_device(self.device)
+        self.config_ = state.config
+        model = Model.stored(state, own)
         self._state, self._own = state, own
         self.prototypes_ = state.scaling.undo(model.method.bank.time).numpy()
         self.latent_prototypes_ = model.method.bank.latent.numpy().copy()
@@ -208,16 +220,16 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         self._n_features_out = model.output_features
         self.mean_ = state.scaling.mean[: resolved.channels]
         self.scale_ = state.scaling.spread[: resolved.channels]
-        self.history_ = list(record.history)
+        self.history_ = list(state.history)
         self.kind_, self.window_, self.device_ = resolved.kind, resolved.window, str(device)
         self.reach_ = model.encoder.reach or resolved.window
         self.standardised_ = model.feature_scaling is not None
         self.neighbour_features_ = model.neighbour_features
-        self.steps_done_, self.finished_ = record.step, record.finished
-        self.best_step_, self.notes_ = record.best_step, record.notes
+        self.steps_done_, self.finished_ = state.step, state.finished
+        self.best_step_, self.notes_ = state.best_step, state.notes
         self.__dict__.pop("feature_names_in_", None)
-        if record.names is not None:
-            self.feature_names_in_ = np.array(record.names[: resolved.channels], dtype=object)
+        if state.names is not None:
+            self.feature_names_in_ = np.array(state.names[: resolved.channels], dtype=object)
         return self
 
     @without_autocast()
@@ -275,25 +287,26 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
     def explain(self, x: Any, *, random_state: int = 0) -> Stages:
         """Return every stage of a view as training makes it, in the data's units."""
         array = self._checked(x)
-        if self._own.augment is None and "augment" in self._state.record.own_parts:
+        if self._own.augment is None and "augment" in self._state.own_parts:
             raise ValueError("the model was trained with its own view: pass it to load as augment=")
-        method, generator = self._runner.model.method, seeded(self._runner.device, random_state)
+        method, generator = (
+            self._runner.model.method,
+            seeded_generator(self._runner.device, random_state),
+        )
         stages = [
             method.make_view(p, method.segment(p), generator) for p in self._runner.pieces(array)
         ]
         return self._joined(stages, ("original", "prototype", "semantic", "corrupted", "view"), x)
 
     def quantile_network(self) -> QuantileNetwork:
-        """Return the network that `Forecaster` adapts: pretrained on a stream, else untrained."""
+        """Return the network that `Forecaster` adapts."""
         check_is_fitted(self)
-        return QuantileNetwork.of(
-            self._runner.model.encoder, self._state.record, self._runner.device
-        )
+        return QuantileNetwork.of(self._runner.model.encoder, self._state, self._runner.device)
 
     def fitted_on(self, x: Any) -> bool:
         """Say whether `x` is exactly what pretraining saw."""
         array = self._checked(x, allow_empty=True)
-        return fitting.fingerprint(array) == self._state.record.fingerprint
+        return fitting.fingerprint(array) == self._state.fingerprint
 
     @without_autocast()
     def fine_tune(self, x: Any, y: Any = None, *, steps: int | None = None) -> Self:
@@ -356,7 +369,7 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         `encoder` is always needed, `augment` to explain or train on, and `losses` to train on.
         """
         state, own = read_state(path), OwnParts(encoder, augment, losses)
-        return cls(**state.record.parameters, **vars(own), device=device)._adopt(state, own)
+        return cls(**state.parameters, **vars(own), device=device)._adopt(state, own)
 
     def _serving(self, weights: Tensors) -> Self:
         tensors = {**self._state.tensors, "final": weights}
@@ -364,8 +377,8 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
 
     def _checked(self, x: Any, *, allow_empty: bool = False) -> Array:
         check_is_fitted(self)
-        resolved = self._state.record.resolved
-        array = as_array(x, self._state.record.names)
+        resolved = self._state.resolved
+        array = as_array(x, self._state.names)
         check_channels(array, resolved.channels, resolved.covariates)
         lengths = checked_lengths(array)
         if not allow_empty and not lengths.all():

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from prosar_augment import Stages, find_prototypes
 from prosar_dtw import Segmentation, SegmentRule, segment, without_autocast
+from prosar_models.distributed import gather
 from prosar_models.encoders import as_encoder
 from prosar_models.losses import Anchors, Batch, Losses, LossFunction
-from prosar_models.training.distributed import gather
 from prosar_models.views import ViewFunction, as_view
 from prosar_proto import EventFinder, PrototypeBank
 
@@ -49,6 +49,7 @@ class Method(nn.Module):
     rule : which aligned steps count as semantic
     events : gives the segments instead, if `seed_events` finds that the data is of short events
     anchors : the tokens a series at which losses between steps are read; by default the encoder's
+    views : 1 contrasts each series with its view, as the paper does, and 2 one view with another
     refine_every : steps between refinements; 0 keeps the first prototypes
     """
 
@@ -66,9 +67,12 @@ class Method(nn.Module):
         rule: SegmentRule | None = None,
         events: EventFinder | None = None,
         anchors: int | None = None,
+        views: int = 1,
         refine_every: int = 1,
     ) -> None:
         super().__init__()
+        if views not in (1, 2):
+            raise ValueError(f"views must be 1 or 2, got {views!r}")
         _, length, self.channels = bank.time.shape
         self.encoder = as_encoder(encoder, (length, self.channels + covariates))
         size = bank.latent.shape[1]
@@ -81,7 +85,7 @@ class Method(nn.Module):
         self.bank, self.view, self.events = bank, as_view(view), events
         self.losses = Losses(losses, self.encoder, self.channels)
         self.centre, self.rule, self.refine_every = centre, rule, refine_every
-        self.covariate_noise = covariate_noise
+        self.covariate_noise, self.views = covariate_noise, views
         self.anchors = anchors or self.encoder.defaults.anchors
         self.steps_done, self.mixed_precision = 0, False
 
@@ -105,8 +109,8 @@ class Method(nn.Module):
         generator = generator or _from_global_stream(batch.device)
         x = batch[:, : batch.shape[1] - self.losses.lookahead]
         segments = self.segment(x)
-        stages = self.make_view(x, segments, generator)
-        encoded = self._encode(batch, segments.lengths, stages, generator)
+        views = [self.make_view(x, segments, generator) for _ in range(self.views)]
+        encoded = self._encode(batch, segments.lengths, views, generator)
         total, terms = self.losses(encoded)
         # The algorithm never trains its decoder. Here it learns to rebuild the warped series.
         segments, (z, z_view) = _of_all_processes(segments), encoded.z.detach().chunk(2)
@@ -169,16 +173,24 @@ class Method(nn.Module):
         values = x[..., : self.channels]
         return values - values.nanmean(dim=1, keepdim=True) if self.centre else values
 
-    def _encode(
-        self, batch: Tensor, lengths: Tensor, stages: Stages, generator: torch.Generator
-    ) -> Batch:
-        encoder, x = self.encoder, batch[:, : stages.view.shape[1]]
-        context = x[..., self.channels :]
+    def _with_covariates(self, stages: Stages, x: Tensor, generator: torch.Generator) -> Tensor:
+        covariates = x[..., self.channels :]
         if self.covariate_noise:
-            shift = torch.randn(context[:, :1].shape, generator=generator, device=x.device)
-            context = context + self.covariate_noise * shift
-        view = torch.cat([stages.view, context], dim=2)
+            shift = torch.randn(covariates[:, :1].shape, generator=generator, device=x.device)
+            covariates = covariates + self.covariate_noise * shift
+        return torch.cat([stages.view, covariates], dim=2)
+
+    def _encode(
+        self, batch: Tensor, lengths: Tensor, views: list[Stages], generator: torch.Generator
+    ) -> Batch:
+        """Encode the first view together with the second, or else with the series itself."""
+        encoder, stages = self.encoder, views[0]
+        x = batch[:, : stages.view.shape[1]]
+        view = self._with_covariates(stages, x, generator)
         anchors = Anchors.draw(encoder, lengths, stages.shift, self.anchors, generator)
+        if len(views) == 2:
+            x = self._with_covariates(views[1], x, generator)
+            anchors = anchors.paired_with(views[1].shift, encoder, lengths)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.mixed_precision):
             tokens = encoder.trunk(torch.cat([x, view]), lengths.repeat(2), generator)
             pooled = encoder.pool(tokens, lengths.repeat(2)).float()

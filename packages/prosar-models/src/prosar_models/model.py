@@ -1,7 +1,7 @@
 """Assembling a model's parts, as its configuration says or as the user gave them."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -23,19 +23,37 @@ from prosar_models.losses import (
     LossFunction,
     PredictionLoss,
     PrototypeLoss,
-    QuantileLoss,
     RestorationLoss,
     StepLoss,
 )
 from prosar_models.losses.base import name_of
 from prosar_models.losses.neighbours import NeighbourLoss
 from prosar_models.method import Method
-from prosar_models.training.sampling import CPU, global_stream
-from prosar_models.training.state import Record, Tensors
+from prosar_models.seeding import CPU, seeded_globally
+from prosar_models.state import Tensors, TrainingState
 from prosar_models.views import SemanticView, ViewFunction
 from prosar_proto import EventFinder, PrototypeBank
 
 _WEIGHTS_OF = {"augment": "method.view.", "losses": "method.losses."}
+_SETTINGS_OF = {
+    "encoder": (
+        "encoder.kind",
+        "encoder.width",
+        "encoder.features",
+        "encoder.stride",
+        "encoder.dropout",
+    ),
+    "augment": ("view.",),
+    "losses": (
+        "loss.intra",
+        "loss.inter",
+        "loss.steps",
+        "loss.restore",
+        "loss.neighbour",
+        "loss.predict",
+        "loss.temperature",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +72,17 @@ class OwnParts:
         ):
             raise ValueError("losses must be a list of modules or functions of a Batch")
 
+    def refuse_unused(self, settings: Mapping[str, Any]) -> None:
+        """Refuse `settings` of a built-in part that one of these replaces."""
+        for role in self.names():
+            for key, value in settings.items():
+                turns_off_a_loss = role == "losses" and value == 0
+                if key.startswith(_SETTINGS_OF[role]) and not turns_off_a_loss:
+                    raise ValueError(
+                        f"the setting {key} has no effect beside your own {role}=: "
+                        "leave it out, and configure the part that you pass"
+                    )
+
     def names(self) -> dict[str, str]:
         """Describe the given parts, for a record that cannot hold their code."""
         return {
@@ -69,7 +98,7 @@ class Model(nn.Module):
     def __init__(self, config: Config, resolved: ResolvedConfig, seed: int, own: OwnParts) -> None:
         super().__init__()
         self.resolved = resolved
-        with global_stream(CPU, seed):
+        with seeded_globally(CPU, seed):
             self.method = _method(config, resolved, own)
             self.preparation = Preparation(resolved.channels) if resolved.prepares_series else None
             self.convolutions: RandomConvolutions | None = None
@@ -100,19 +129,20 @@ class Model(nn.Module):
             self.method.losses[loss.name] = loss
 
     @classmethod
-    def stored(cls, record: Record, weights: Tensors, own: OwnParts) -> Self:
+    def stored(cls, state: TrainingState, own: OwnParts) -> Self:
         """Make a trained model to use. Only training needs a user's own view and losses."""
-        if (name := record.own_parts.get("encoder")) and own.encoder is None:
+        if (name := state.own_parts.get("encoder")) and own.encoder is None:
             raise ValueError(
                 f"the model was trained with its own encoder, a {name}: "
                 "pass one like it to ProSAR.load as encoder="
             )
-        if extra := own.names().keys() - record.own_parts.keys():
+        if extra := own.names().keys() - state.own_parts.keys():
             raise ValueError(f"the model was not trained with its own {min(extra)}: leave it out")
-        absent = record.own_parts.keys() - own.names().keys()
+        absent = state.own_parts.keys() - own.names().keys()
         unused = tuple(_WEIGHTS_OF[role] for role in absent)
         parts = replace(own, losses=[]) if "losses" in absent else own
-        model = cls(record.config, record.resolved, record.seed, parts)
+        model = cls(state.config, state.resolved, state.seed, parts)
+        weights = state.tensors["final"]
         model.load_weights({k: v for k, v in weights.items() if not k.startswith(unused)})
         return model.eval().requires_grad_(False)
 
@@ -205,6 +235,7 @@ def _method(config: Config, resolved: ResolvedConfig, own: OwnParts) -> Method:
         rule=config.segments,
         events=EventFinder(resolved.event_span, resolved.channels) if resolved.event_span else None,
         anchors=resolved.anchors,
+        views=config.train.views,
         refine_every=config.prototypes.refine_every,
     )
 
@@ -222,7 +253,6 @@ def _encoder(config: Config, resolved: ResolvedConfig, own: nn.Module | None) ->
             width=settings.width,
             stream=resolved.kind == "stream",
             memory=bool(resolved.horizon),
-            horizon=resolved.quantile_horizon,
             dropout=settings.dropout,
             pooling=pooling,
         )
@@ -245,7 +275,6 @@ def _losses(config: Config, resolved: ResolvedConfig) -> list[Loss]:
         StepLoss(weights.steps, temperature=temperature),
         RestorationLoss(weights.restore),
         PredictionLoss(resolved.predict_weight, horizon=resolved.horizon),
-        QuantileLoss(resolved.predict_weight if resolved.quantile_horizon else 0),
     ]
     return [loss for loss in losses if loss.weight]
 

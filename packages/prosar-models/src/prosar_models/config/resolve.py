@@ -57,7 +57,6 @@ class ResolvedConfig:
     predict_weight: float
     horizon: int
     convolution_positions: tuple[int, ...]
-    quantile_horizon: int = 0
     matched_steps: int = 0
     spectral_frame: int = 0
     head_width: int = 0
@@ -156,7 +155,6 @@ def resolve(
         predict_weight=predict,
         horizon=max(1, min(window // 2, _PREDICTED_VALUES // channels)) if predict else 0,
         convolution_positions=reading_positions(time) if convolutions else (),
-        quantile_horizon=window // 2 if predict and stream and encoder == "compact" else 0,
         matched_steps=time if matches else 0,
         spectral_frame=frame_length(window, channels) if convolutions else 0,
         head_width=int(np.clip(series // _SERIES_A_UNIT, *_HEAD_WIDTHS)) if head else 0,

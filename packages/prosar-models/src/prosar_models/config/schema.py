@@ -83,6 +83,7 @@ class TrainConfig:
     batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
     learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4
+    views: Annotated[int, Field(ge=1, le=2)] = 1
     patience: Annotated[int, Field(ge=1)] = 4
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 

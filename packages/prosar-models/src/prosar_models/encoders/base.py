@@ -26,12 +26,14 @@ class Defaults:
 class Encoder(nn.Module):
     """A trunk that runs over all tokens, and a head that is read only where it is needed.
 
-    Token i stands at step i * `stride`. `reach` is the number of steps that a token sees, its own
-    and earlier ones, or None if it also sees later ones. Inputs are NaN where missing.
+    Token i stands at step i * `stride`. If the encoder is causal, `reach` is its receptive field
+    in steps, and otherwise None. `max_steps` is the most steps that it can relate to each other,
+    if there is a limit. Inputs are NaN where missing.
     """
 
     stride: int = 1
     reach: int | None = None
+    max_steps: int | None = None
     defaults: ClassVar = Defaults()
 
     def __init__(self, features: int, *, dropout: float = 0.0, pooling: Pooling = "max") -> None:

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from prosar_models.encoders.base import Defaults, Encoder, Pooling, convolve
-from prosar_models.forecasting.network import WindowNetwork
 
 _DILATIONS, _STREAM_DILATIONS = (1, 2, 4), (1, 3, 7)
 _PATCH_STRIDES = 3
@@ -22,8 +21,7 @@ class CompactEncoder(Encoder):
 
     Covariates bypass the convolutions: a series and its view share them, so they would solve
     the contrastive losses unaided. When prediction is trained, `memory` holds linear filters
-    over each channel's window, which keep the past linearly readable. With a `horizon`,
-    `window_network` predicts that many steps' quantiles; forecasts start from its weights.
+    over each channel's window, which keep the past linearly readable.
     """
 
     defaults = Defaults(learning_rate=3e-3, crop=1280)
@@ -37,7 +35,6 @@ class CompactEncoder(Encoder):
         width: int = 64,
         stream: bool = False,
         memory: bool = False,
-        horizon: int = 0,
         dropout: float = 0.0,
         pooling: Pooling = "max",
     ) -> None:
@@ -49,7 +46,6 @@ class CompactEncoder(Encoder):
         self.blocks = nn.ModuleList(_layer(width, width, 3) for _ in dilations)
         filters = max(1, min(_MEMORY_FILTERS, _MEMORY_FEATURES // channels))
         self.memory = nn.Conv1d(1, filters, window, bias=False) if memory else None
-        self.window_network = WindowNetwork(window, horizon) if horizon else None
         self.reach = max(window, patch + 2 * stride * sum(dilations))
 
     def trunk(self, x: Tensor, lengths: Tensor, generator: torch.Generator | None = None) -> Tensor:

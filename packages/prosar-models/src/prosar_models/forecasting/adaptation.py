@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from prosar_models.devices import uses_bfloat16
 from prosar_models.encoders import CompactEncoder, Encoder
 from prosar_models.forecasting.network import HorizonNetwork, WindowNetwork, pinball
-from prosar_models.training.devices import uses_bfloat16
-from prosar_models.training.sampling import CPU, global_stream
-from prosar_models.training.state import Record
+from prosar_models.seeding import CPU, seeded_globally
+from prosar_models.state import TrainingState
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -44,13 +44,12 @@ class QuantileNetwork:
     bfloat16: bool = False
 
     @classmethod
-    def of(cls, encoder: Encoder, record: Record, device: torch.device) -> Self:
+    def of(cls, encoder: Encoder, record: TrainingState, device: torch.device) -> Self:
         # Another encoder's learning rate says nothing about this network's.
         own = record.resolved.learning_rate if isinstance(encoder, CompactEncoder) else None
         rate = own or CompactEncoder.defaults.learning_rate
         bfloat16 = uses_bfloat16(record.config.train.precision, device)
-        pretrained = getattr(encoder, "window_network", None)
-        return cls(pretrained, record.steps, rate, record.seed, device, bfloat16)
+        return cls(None, record.steps, rate, record.seed, device, bfloat16)
 
     def adapt(
         self,
@@ -99,7 +98,7 @@ class QuantileNetwork:
         return lambda batch: network(self._tensors(batch)).cpu().numpy()
 
     def _network(self, example: Arrays, weights: Arrays | None) -> HorizonNetwork:
-        with global_stream(CPU, self.seed):
+        with seeded_globally(CPU, self.seed):
             network = HorizonNetwork(self._tensors(example))
         if weights is not None:
             network.load_state_dict(self._tensors(weights))

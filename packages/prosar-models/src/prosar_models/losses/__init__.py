@@ -4,7 +4,7 @@ from prosar_models.losses.base import Loss, Losses, LossFunction
 from prosar_models.losses.batch import Anchors, Batch
 from prosar_models.losses.paper import InstanceLoss, IntraLoss, PrototypeLoss
 from prosar_models.losses.prediction import PredictionLoss
-from prosar_models.losses.quantiles import QuantileLoss
+from prosar_models.losses.simclr import NTXentLoss
 from prosar_models.losses.steps import RestorationLoss, StepLoss
 
 __all__ = [
@@ -15,9 +15,9 @@ __all__ = [
     "Loss",
     "LossFunction",
     "Losses",
+    "NTXentLoss",
     "PredictionLoss",
     "PrototypeLoss",
-    "QuantileLoss",
     "RestorationLoss",
     "StepLoss",
 ]

@@ -1,6 +1,6 @@
 """What a loss is given: a batch, its views, and their embeddings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from prosar_models.encoders import Encoder
 
-_NEIGHBOURHOODS = 20
+_NEIGHBOURHOODS = 20  # a token's neighbourhood reaches a twentieth of the series to either side
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Anchors:
     """The tokens at which losses between steps are read.
 
@@ -22,12 +22,15 @@ class Anchors:
         Tokens spread over each view, and then one near each of them.
     origin : int (series, n)
         The token of the series that each anchor shows, as the view may be re-timed.
+    partner : int (series, n)
+        The token of `Batch.x` that shows the same: `origin`, unless that is a second view.
     far : bool (series, n, n)
         Whether neighbour j lies outside anchor i's neighbourhood.
     """
 
     with_neighbours: Tensor
     origin: Tensor
+    partner: Tensor
     far: Tensor
 
     @classmethod
@@ -40,27 +43,42 @@ class Anchors:
         generator: torch.Generator,
     ) -> Self:
         """Spread `count` anchors over views whose step t shows step t + `shift` (series, time)."""
-        tokens, stride = encoder.token_counts(lengths)[:, None], encoder.stride
+        tokens = encoder.token_counts(lengths)[:, None]
         series, time = shift.shape
         count = min(count, time)
-
-        def inside(index: Tensor) -> Tensor:
-            return index.clamp(min=0).minimum(tokens - 1)
-
         place, offset = torch.rand(2, series, count, generator=generator, device=shift.device)
         slots = torch.arange(count, device=shift.device)
-        anchor = inside(((slots + place) * tokens / count).long())
-        reach = (tokens // _NEIGHBOURHOODS).clamp(min=1)
-        offset = (offset * 2 * reach).long() - reach
-        offset = offset + (offset >= 0)
-        fits = inside(anchor + offset) == anchor + offset
-        neighbour = inside(torch.where(fits, anchor + offset, anchor - offset))
-        moved = shift.gather(1, (anchor * stride).clamp(max=time - 1))
+        anchor = _clamped(((slots + place) * tokens / count).long(), tokens)
+
+        radius = (tokens // _NEIGHBOURHOODS).clamp(min=1)
+        offset = (offset * 2 * radius).long() - radius
+        offset = offset + (offset >= 0)  # from -radius to radius, without 0
+        fits = _clamped(anchor + offset, tokens) == anchor + offset
+        neighbour = _clamped(torch.where(fits, anchor + offset, anchor - offset), tokens)
+        origin = _clamped(_shifted(anchor, shift, encoder.stride), tokens)
         return cls(
-            torch.cat([anchor, neighbour], dim=1),
-            inside(anchor + (moved / stride).round().long()),
-            (anchor[:, :, None] - neighbour[:, None]).abs() > reach[..., None],
+            with_neighbours=torch.cat([anchor, neighbour], dim=1),
+            origin=origin,
+            partner=origin,
+            far=(anchor[:, :, None] - neighbour[:, None]).abs() > radius[..., None],
         )
+
+    def paired_with(self, shift: Tensor, encoder: Encoder, lengths: Tensor) -> Self:
+        """Find the partners in a second view, whose step t shows step t + `shift`."""
+        tokens = encoder.token_counts(lengths)[:, None]
+        # Shifts change slowly, so undoing the one at the origin nearly inverts them.
+        partner = _shifted(self.origin, -shift, encoder.stride)
+        return replace(self, partner=_clamped(partner, tokens))
+
+
+def _clamped(token: Tensor, counts: Tensor) -> Tensor:
+    return token.clamp(min=0).minimum(counts - 1)
+
+
+def _shifted(token: Tensor, shift: Tensor, stride: int) -> Tensor:
+    """Move each token (series, n) by the `shift` (series, time) at its step."""
+    steps = shift.gather(1, (token * stride).clamp(max=shift.shape[1] - 1))
+    return token + (steps / stride).round().long()
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,7 @@ class Batch:
     values : (series, time + lookahead, channels)
         The series without covariates, followed by the steps that the losses asked to see.
     x, view : (series, time, channels + covariates)
+        With two views, `x` is the second one, and stands for the series in all fields below.
     lengths : int (series,)
     mask : bool (series, time)
         The semantic segments that the view kept.

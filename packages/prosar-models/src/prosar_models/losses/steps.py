@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from prosar_dtw import take_steps
+from prosar_models.distributed import gather
 from prosar_models.encoders import Encoder
 from prosar_models.losses.base import ContrastiveLoss, Loss, value_loss
 from prosar_models.losses.batch import Batch
-from prosar_models.training.distributed import gather
 
 _RESTORED_TOKENS = 16
 _RESTORED_VALUES = 1024
@@ -20,7 +20,7 @@ class StepLoss(ContrastiveLoss):
     name = "steps"
 
     def forward(self, batch: Batch) -> Tensor:
-        originals = batch.encoder.read(batch.series_tokens, batch.anchors.origin)
+        originals = batch.encoder.read(batch.series_tokens, batch.anchors.partner)
         sides = batch.project_step(originals), batch.steps[0]
         logits = self.logits(*(gather(side.flatten(0, 1)) for side in sides))
         return F.cross_entropy(logits, torch.arange(len(logits), device=logits.device))

@@ -1,8 +1,5 @@
 """Random batches of training instances."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,37 +8,18 @@ from prosar_models.config import ResolvedConfig
 from prosar_models.io.inputs import Array, checked_lengths
 from prosar_models.io.scaling import Scaling
 
-_RESIDENT_VALUES = 1 << 28
-_WHOLE_SERIES, _WHOLE_VALUES = (8, 64), 1 << 20
-CPU = torch.device("cpu")
-
-
-def seeded(device: torch.device, *keys: int) -> torch.Generator:
-    """Make a generator from `keys` alone, so that resuming needs no stored random state."""
-    seed = int(np.random.SeedSequence(keys).generate_state(1, np.uint64)[0])
-    return torch.Generator(device).manual_seed(seed)
-
-
-@contextmanager
-def global_stream(device: torch.device, seed: int) -> Iterator[None]:
-    """Seed torch's default generators on the CPU and on `device`, and restore them afterwards.
-
-    Layers draw from these when they initialise weights, and in dropout.
-    """
-    accelerators = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(accelerators, device_type=device.type):
-        torch.default_generator.manual_seed(seed)
-        for accelerator in accelerators:
-            state = torch.Generator(accelerator).manual_seed(seed).get_state()
-            torch.get_device_module(accelerator).set_rng_state(state, accelerator)
-        yield
+_RESIDENT_VALUES = 1 << 28  # a gigabyte of float32
+# `whole` gives enough series to tell how often their events overlap, in bounded memory.
+_FEWEST_WHOLE_SERIES = 8
+_MOST_WHOLE_SERIES = 64
+_WHOLE_VALUES = 1 << 20
 
 
 class Sampler:
     """Draws scaled instances: windows of a stream, or series of a collection.
 
     Data of up to a gigabyte lives on the device. More is read from its array or memory map.
-    The lots are drawn on the CPU, so every device gets the same batches.
+    Batch indices are sampled on the CPU, so every device gets the same batches.
     """
 
     def __init__(
@@ -51,9 +29,9 @@ class Sampler:
         self.resident = scaling.apply(array, device) if array.size <= _RESIDENT_VALUES else None
         self.lengths = checked_lengths(array)
         self.usable = np.flatnonzero(self.lengths)
-        starts = np.maximum(self.lengths - resolved.window + 1, 1) * (self.lengths > 0)
-        self.starts = torch.from_numpy(starts)
-        self.ends, self.windows = self.starts.cumsum(dim=0), int(starts.sum())
+        counts = np.maximum(self.lengths - resolved.window + 1, 1) * (self.lengths > 0)
+        self.window_counts = torch.from_numpy(counts)
+        self.cumulative_counts = self.window_counts.cumsum(dim=0)
 
     def draw(
         self,
@@ -64,22 +42,22 @@ class Sampler:
         part: slice = slice(None),
     ) -> Tensor:
         """Return `part` of a batch (size, window + lookahead, channels), padded with NaN."""
-        lots = torch.randint(1 << 62, (size,), generator=generator)
+        draws = torch.randint(1 << 62, (size,), generator=generator)
         if self.resolved.kind == "stream":
-            window = lots % self.windows
-            series = torch.searchsorted(self.ends, window, right=True)
-            start = self.ends[series] - 1 - window
+            window = draws % self.cumulative_counts[-1]
+            series = torch.searchsorted(self.cumulative_counts, window, right=True)
+            start = self.cumulative_counts[series] - 1 - window
         else:
             # Without replacement, so that no series is its own negative.
             order = torch.randperm(len(self.usable), generator=generator)
             series = torch.from_numpy(self.usable)[order[torch.arange(size) % len(order)]]
-            start = lots % self.starts[series]
+            start = draws % self.window_counts[series]
         return self.cut(series[part], start[part], self.resolved.window + lookahead)
 
     def whole(self, generator: torch.Generator) -> Tensor:
         """Return a few dozen random series, uncropped; fewer if they are very large."""
-        fewest, most = _WHOLE_SERIES
-        count = min(most, max(fewest, _WHOLE_VALUES // self.array[0].size))
+        affordable = _WHOLE_VALUES // self.array[0].size
+        count = min(_MOST_WHOLE_SERIES, max(_FEWEST_WHOLE_SERIES, affordable))
         order = torch.randperm(len(self.usable), generator=generator)[:count]
         series = torch.from_numpy(self.usable)[order]
         return self.cut(series, torch.zeros_like(series), int(self.lengths.max()))

@@ -10,62 +10,74 @@ import torch
 from torch import Tensor
 
 from prosar_augment import SAMPLE_SIZE
-from prosar_models.features.calibration import Calibration
+from prosar_models import distributed
+from prosar_models.devices import uses_bfloat16
 from prosar_models.method import Outcome
 from prosar_models.model import Model, OwnParts
-from prosar_models.training import distributed
-from prosar_models.training.devices import uses_bfloat16
-from prosar_models.training.sampling import CPU, Sampler, global_stream, seeded
-from prosar_models.training.state import Progress, State, Tensors
+from prosar_models.seeding import CPU, seeded_generator, seeded_globally
+from prosar_models.state import Progress, Tensors, TrainingState
+from prosar_models.training.calibration import Calibration
+from prosar_models.training.sampling import Sampler
 from prosar_models.training.transfer import inherited_weights
 
-_REPORT_EVERY = 10
+_REPORT_EVERY = 10  # a report waits for the device, and the steps between two do not
 _VALIDATE_EVERY = 20
-_VALIDATION_BATCHES = 2
+_VALIDATION_BATCHES = 2  # always the same ones, so that few suffice to compare two steps
 _WARM_UP_STEPS = 10
-_AVERAGED_SHARE = 0.1
-_BATCHES, _NOISE, _VALIDATION, _SEEDS = range(4)
+_AVERAGED_SHARE = 0.1  # the running mean of the weights spans about this share of the steps so far
+# Keys that give each use of random numbers a stream of its own.
+_BATCHES, _NOISE, _VALIDATION, _FIRST_PROTOTYPES = range(4)
 
 
 class Trainer:
-    """Trains on from a state. Nothing depends on the planned number of steps or on stored random
-    state, so a run that is stopped and continued equals an unbroken one."""
+    """Trains on from a state.
+
+    Nothing depends on the planned number of steps or on stored random state, so a run that is
+    stopped and continued equals an unbroken one.
+
+    Parameters
+    ----------
+    source : the weights of another model, to start the encoder from
+    """
 
     def __init__(
         self,
-        state: State,
+        state: TrainingState,
         own: OwnParts,
         data: Sampler,
         validation: Sampler | None,
         source: Tensors | None = None,
     ) -> None:
         self.began, self.out_of_time = time.monotonic(), False
-        self.start, self.data, self.validation = state, data, validation
-        self.record, self.device = state.record, data.device
-        self.config, self.resolved = state.record.config, state.record.resolved
-        self.history = list(state.record.history)
-        if self.record.step % _VALIDATE_EVERY and self.record.step < self.record.steps:
+        self.start, self.config, self.resolved = state, state.config, state.resolved
+        self.data, self.validation, self.device = data, validation, data.device
+        self.history = list(state.history)
+        if state.step % _VALIDATE_EVERY and state.step < state.steps:
             # That step was validated only because it was the last.
             self.history[-1] = replace(self.history[-1], validation_loss=None)
-        self.rank, ranks = distributed.join(self.device)
-        share = math.ceil(self.resolved.batch_size / ranks)
-        self.batch_size = share * ranks
-        self.shard = slice(self.rank * share, (self.rank + 1) * share)
 
-        self.model = Model(self.config, self.resolved, self.record.seed, own).to(self.device)
+        self.rank, ranks = distributed.join(self.device)
+        per_rank = math.ceil(self.resolved.batch_size / ranks)
+        self.batch_size = per_rank * ranks
+        self.shard = slice(self.rank * per_rank, (self.rank + 1) * per_rank)
+
+        self.model = Model(self.config, self.resolved, state.seed, own).to(self.device)
         self.method = self.model.train().method
-        self.method.steps_done = state.record.step
+        self.method.steps_done = state.step
         self.method.mixed_precision = uses_bfloat16(self.config.train.precision, self.device)
-        self.calibration = Calibration(self.model, data, self.record.seed)
-        stored = state.tensors or self._first_tensors(source)
+        self.calibration = Calibration(self.model, data, state.seed)
         if state.tensors:
+            stored = state.tensors
             self.model.load_weights(stored["initial"])
             self.calibration.fill_pool()
+        else:
+            stored = self._first_tensors(source)
         self.model.load_weights(stored["live"])
         self.snapshots = {name: stored[name] for name in ("initial", "early")}
         self.best = stored.get("best", stored["final"])
         self.weights = self.model.served_parameters()
         self.average = {k: stored["average"][k].to(self.device, copy=True) for k in self.weights}
+
         self.optimiser = torch.optim.AdamW(
             self.method.parameters(), weight_decay=self.config.train.weight_decay, fused=True
         )
@@ -81,12 +93,12 @@ class Trainer:
     @property
     def finished(self) -> bool:
         stalled = self._validations_since_best() >= self.config.train.patience
-        return stalled or self.out_of_time or self.step >= self.record.steps
+        return stalled or self.out_of_time or self.step >= self.start.steps
 
     def run(self) -> Iterator[Progress]:
         """Train to the end, pausing with a report every few steps."""
         while not self.finished:
-            count = min(_REPORT_EVERY - self.step % _REPORT_EVERY, self.record.steps - self.step)
+            count = min(_REPORT_EVERY - self.step % _REPORT_EVERY, self.start.steps - self.step)
             outcomes = [self.take_step() for _ in range(count)]
             if (limit := self.config.train.seconds) is not None:
                 self.out_of_time = distributed.from_main(time.monotonic() - self.began >= limit)
@@ -101,11 +113,7 @@ class Trainer:
     def take_step(self) -> Outcome:
         """Draw a batch and train on it. Nothing here waits for the device."""
         step = self.step + 1
-        share = min(1, step / _WARM_UP_STEPS)
-        if self.resolved.head_width and self.resolved.encoder == "compact":
-            # Past the steps that the data asks for, the head would learn its pool by heart.
-            share *= min(1, self.resolved.auto_steps / step) ** 2
-        self.optimiser.param_groups[0]["lr"] = self.resolved.learning_rate * share
+        self.optimiser.param_groups[0]["lr"] = self._learning_rate(step)
         batch = self._draw(self.data, _BATCHES, step)
         with self._noise(_NOISE, step, self.rank) as generator:
             outcome = self.method.step(batch, self.optimiser, generator)
@@ -115,10 +123,17 @@ class Trainer:
                 torch._foreach_lerp_([*self.average.values()], [*self.weights.values()], share)
         return outcome
 
-    def state(self) -> State:
+    def _learning_rate(self, step: int) -> float:
+        share = min(1, step / _WARM_UP_STEPS)
+        if self.resolved.head_width and self.resolved.encoder == "compact":
+            # Past the automatic number of steps, the neighbour head would overfit its pool.
+            share *= min(1, self.resolved.auto_steps / step) ** 2
+        return self.resolved.learning_rate * share
+
+    def state(self) -> TrainingState:
         """Copy all that is needed to use the model or to go on."""
-        record = replace(
-            self.record, step=self.step, finished=self.finished, history=tuple(self.history)
+        state = replace(
+            self.start, step=self.step, finished=self.finished, history=tuple(self.history)
         )
         moments = {
             f"{name}:{key}": value
@@ -133,27 +148,30 @@ class Trainer:
             "optimiser": _copied(moments),
         }
         on_schedule = self._scheduled_scores()
-        if self.step and record.best_step not in on_schedule:
+        if self.step and state.best_step not in on_schedule:
             tensors["final"] = self._averaged_model()
             if on_schedule:  # a longer run would never have validated this step
                 tensors["best"] = self.best
-        return State(record, self.start.scaling, tensors)
+        return replace(state, tensors=tensors)
 
     def _first_tensors(self, source: Tensors | None) -> dict[str, Tensors]:
         """Do all that training does except its steps, which makes "initial" a fair control."""
         size = max(SAMPLE_SIZE, self.resolved.latent_prototypes)
-        self.method.seed_prototypes(self.data.draw(size, seeded(CPU, self.record.seed, _SEEDS)))
+        self.method.seed_prototypes(
+            self.data.draw(size, seeded_generator(CPU, self.start.seed, _FIRST_PROTOTYPES))
+        )
         if self.method.events is not None:
-            self.method.seed_events(self.data.whole(seeded(CPU, self.record.seed, _SEEDS)))
+            self.method.seed_events(
+                self.data.whole(seeded_generator(CPU, self.start.seed, _FIRST_PROTOTYPES))
+            )
         self.calibration.start()
         self.calibration.rescale(neighbours=self.config.patterns.neighbours, first=True)
         self.calibration.fill_pool()
         # Sums on a GPU vary in their last digits, so all ranks take the first one's start.
         initial = distributed.from_main(_copied(self.model.state_dict()))
         live = initial if source is None else inherited_weights(initial, source)
-        return {"live": live, "average": live} | dict.fromkeys(
-            ("initial", "early", "final"), initial
-        )
+        snapshots = dict.fromkeys(("initial", "early", "final"), initial)
+        return snapshots | {"live": live, "average": live}
 
     def _restore_moments(self, moments: Tensors) -> None:
         weights = dict(self.model.named_parameters())
@@ -162,19 +180,20 @@ class Trainer:
             self.optimiser.state[weights[name]][moment] = value.to(self.device, copy=True)
 
     def _draw(self, data: Sampler, *keys: int) -> Tensor:
-        lots, lookahead = seeded(CPU, self.record.seed, *keys), self.method.losses.lookahead
-        return data.draw(self.batch_size, lots, lookahead=lookahead, part=self.shard)
+        generator = seeded_generator(CPU, self.start.seed, *keys)
+        lookahead = self.method.losses.lookahead
+        return data.draw(self.batch_size, generator, lookahead=lookahead, part=self.shard)
 
     @contextmanager
     def _noise(self, *keys: int) -> Iterator[torch.Generator]:
         """Give a step its generator, and seed the global one for a user's own parts."""
-        generator = seeded(self.device, self.record.seed, *keys)
-        with global_stream(self.device, generator.initial_seed() ^ 1):
+        generator = seeded_generator(self.device, self.start.seed, *keys)
+        with seeded_globally(self.device, generator.initial_seed() ^ 1):
             yield generator
 
     @contextmanager
     def _averaged(self) -> Iterator[None]:
-        """Lend the model the running mean of its encoder, and then undo every change."""
+        """Load the running mean of the encoder's weights, and restore the model afterwards."""
         live = {name: value.clone() for name, value in self.model.state_dict().items()}
         self.model.load_state_dict(self.average, strict=False)
         yield
@@ -193,7 +212,7 @@ class Trainer:
         bank = self.method.bank
         return Progress(
             step=self.step,
-            steps=self.record.steps,
+            steps=self.start.steps,
             losses=means,
             latent_in_use=int(bank.latent_usage.in_use()),
             latent_total=len(bank.latent),
@@ -216,7 +235,7 @@ class Trainer:
     @torch.no_grad()
     def _validation_loss(self) -> float | None:
         """Score fixed validation batches: by prediction where it is trained, else by the total."""
-        due = self.step % _VALIDATE_EVERY == 0 or self.step == self.record.steps or self.out_of_time
+        due = self.step % _VALIDATE_EVERY == 0 or self.step == self.start.steps or self.out_of_time
         if self.validation is None or not due:
             return None
         scores = []
@@ -241,7 +260,7 @@ class Trainer:
 
 
 def effective_rank(z: Tensor) -> float:
-    """Count the directions that `z` (series, features) uses. A collapse gives 1."""
+    """The effective rank of `z` (series, features): Roy and Vetterli, 2007. A collapse gives 1."""
     values = torch.linalg.svdvals((z - z.mean(dim=0)).cpu())
     return float(torch.special.entr(values / values.sum().clamp(min=1e-30)).sum().exp())
 

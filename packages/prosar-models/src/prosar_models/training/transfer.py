@@ -9,12 +9,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from prosar_models.features.label_head import OUTPUTS, LabelHead
-from prosar_models.io.inference import Runner
+from prosar_models.inference import Runner
 from prosar_models.io.inputs import Array
 from prosar_models.losses.neighbours import NeighbourLoss
 from prosar_models.model import Model, OwnParts
-from prosar_models.training.sampling import CPU, global_stream
-from prosar_models.training.state import Record, State, Tensors
+from prosar_models.seeding import CPU, seeded_globally
+from prosar_models.state import Tensors, TrainingState
 
 _MOST_SERIES, _SCALING_SERIES = 20_000, 512
 _STEPS, _SERIES_A_STEP = (50, 800), 14
@@ -46,31 +46,35 @@ def class_numbers(x: Any, y: Any, series: int) -> Array:
 
 @torch.enable_grad()
 def fine_tuned(
-    state: State, own: OwnParts, device: torch.device, array: Array, codes: Array, steps: int | None
-) -> State:
+    state: TrainingState,
+    own: OwnParts,
+    device: torch.device,
+    array: Array,
+    codes: Array,
+    steps: int | None,
+) -> TrainingState:
     """Train the encoder and a new `LabelHead` on the series of `array` whose `codes` are known."""
-    record = state.record
-    rows = np.random.default_rng(record.seed).permutation(np.flatnonzero(codes >= 0))[:_MOST_SERIES]
+    rows = np.random.default_rng(state.seed).permutation(np.flatnonzero(codes >= 0))[:_MOST_SERIES]
     steps = int(np.clip(len(rows) // _SERIES_A_STEP, *_STEPS)) if steps is None else steps
     if steps < 1:
         raise ValueError(f"fine-tuning needs at least one step, got {steps}")
-    model = Model.stored(record, state.tensors["final"], own).to(device)
+    model = Model.stored(state, own).to(device)
     model.label_head = None
     runner, array = Runner(model, state.scaling, device), array[rows]
     labels = torch.from_numpy(codes[rows]).to(device)
     fixed = None
     if model.convolutions:  # half of the lots are views, so that the head outlasts small changes
         plain = runner.fixed(array).to(device)
-        fixed = torch.cat([plain[None], runner.fixed_of_views(array, plain, seed=record.seed)])
+        fixed = torch.cat([plain[None], runner.fixed_of_views(array, plain, seed=state.seed)])
     size = max(2, min(_BATCH, _BATCH_VALUES // array[0].size))
 
-    with global_stream(CPU, record.seed), global_stream(device, record.seed):
+    with seeded_globally(CPU, state.seed), seeded_globally(device, state.seed):
         head = LabelHead(model.features)
         head.standardise_by(runner.vectors(array[:_SCALING_SERIES]))
         classes = nn.Parameter(torch.randn(codes.max() + 1, OUTPUTS).to(device))
         encoder = model.encoder.train().requires_grad_()
         groups = [[classes, *head.to(device).parameters()], list(encoder.parameters())]
-        rates = [_HEAD_RATE, _ENCODER_SHARE * record.resolved.learning_rate]
+        rates = [_HEAD_RATE, _ENCODER_SHARE * state.resolved.learning_rate]
         optimiser = torch.optim.AdamW([{"params": g} for g in groups], weight_decay=_WEIGHT_DECAY)
         for step in range(steps):
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
@@ -93,19 +97,19 @@ def fine_tuned(
         if "label_head" in name
     }
     tensors = {name: state.tensors[name] | blank for name in ("initial", "early", "live")}
-    record = replace(record, resolved=replace(record.resolved, fine_tuned=True))
-    return State(record, state.scaling, state.tensors | tensors | {"final": final})
+    resolved = replace(state.resolved, fine_tuned=True)
+    return replace(state, resolved=resolved, tensors=state.tensors | tensors | {"final": final})
 
 
-def inheriting(record: Record, source: Record) -> Record:
+def inheriting(state: TrainingState, source: TrainingState) -> TrainingState:
     """Give a new run the sizes of the encoder that it starts from."""
-    new, old = record.resolved, source.resolved
+    new, old = state.resolved, source.resolved
     for name in ("kind", "channels", "covariates", "encoder"):
         if (ours := getattr(new, name)) != (theirs := getattr(old, name)):
             raise ValueError(f"cannot start from that model: {name} was {theirs} and is now {ours}")
-    if record.names != source.names and sorted(record.names or ()) == sorted(source.names or ()):
+    if state.names != source.names and sorted(state.names or ()) == sorted(source.names or ()):
         raise ValueError(f"give the channels in the model's order: {', '.join(source.names or ())}")
-    return replace(record, resolved=replace(new, stride=old.stride))
+    return replace(state, resolved=replace(new, stride=old.stride))
 
 
 def inherited_weights(fresh: Tensors, source: Tensors) -> Tensors:

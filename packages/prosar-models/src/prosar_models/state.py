@@ -26,16 +26,23 @@ class Progress:
     validation_loss: float | None
 
 
-@dataclass(frozen=True)
-class Record:
-    """The part of a model that is stored as JSON.
+@dataclass(frozen=True, kw_only=True)
+class TrainingState:
+    """All that is needed to use a model or to train it on. A checkpoint stores exactly this.
 
     Attributes
     ----------
     parameters : the estimator's constructor arguments, less the device and the user's own parts
     settings : every dotted key, with the preset applied
+    resolved : the sizes that followed from the settings and the data's shape
+    names : the channels' names, if they have any
     fingerprint : a hash of the training and validation data
     own_parts : the names of the user's own encoder, augment and losses
+    notes : the absurd readings that were taken as missing
+    tensors : groups of tensors on the CPU, and none before training is set up
+        "final" is the model that users get, "live" the one being trained, and "average" the
+        running mean of its encoder. "initial", "early" and "best" are snapshots of the model,
+        and "optimiser" holds AdamW's moments.
     """
 
     parameters: dict[str, Any]
@@ -44,11 +51,13 @@ class Record:
     seed: int
     names: tuple[str, ...] | None
     fingerprint: str
-    own_parts: dict[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    own_parts: dict[str, str]
+    scaling: Scaling
+    notes: tuple[str, ...]
     step: int = 0
     finished: bool = False
     history: tuple[Progress, ...] = ()
+    tensors: dict[str, Tensors] = field(default_factory=dict)
 
     @property
     def config(self) -> Config:
@@ -67,17 +76,3 @@ class Record:
         """The most steps that training takes."""
         steps: int | None = self.settings["train.steps"]
         return self.resolved.auto_steps if steps is None else steps
-
-
-@dataclass(frozen=True)
-class State:
-    """A record, the scaling, and groups of tensors on the CPU.
-
-    Groups: "final" is the model that users get, "live" the one being trained, "average" the
-    running mean of its encoder, "initial", "early" and "best" snapshots, and "optimiser" AdamW's
-    moments.
-    """
-
-    record: Record
-    scaling: Scaling
-    tensors: dict[str, Tensors]

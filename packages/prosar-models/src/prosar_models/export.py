@@ -15,8 +15,8 @@ from torch.nn import functional as F
 
 from prosar_dtw import series_lengths, without_autocast
 from prosar_models.estimator import ProSAR
-from prosar_models.io.checkpoint import StrPath
-from prosar_models.io.inference import Runner
+from prosar_models.inference import Runner
+from prosar_models.storage.checkpoint import StrPath
 
 _UNREACHED = 1e9
 

@@ -4,21 +4,24 @@ import hashlib
 import json
 import os
 import secrets
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from prosar_models.io.migrations import MIGRATIONS
+from prosar_models.config import ResolvedConfig
 from prosar_models.io.scaling import Scaling
-from prosar_models.training.state import Record, State, Tensors
+from prosar_models.state import Progress, Tensors, TrainingState
+from prosar_models.storage.migrations import MIGRATIONS
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
 FILE_NAME = "model.safetensors"
 StrPath = str | os.PathLike[str]
-_RECORD = TypeAdapter(Record)
+_RESOLVED = TypeAdapter(ResolvedConfig)
 
 
 def checkpoint_file(path: StrPath) -> Path:
@@ -26,7 +29,7 @@ def checkpoint_file(path: StrPath) -> Path:
     return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
 
 
-def write_state(state: State, path: StrPath) -> None:
+def write_state(state: TrainingState, path: StrPath) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the last good one."""
     file = checkpoint_file(path).resolve()
     scaling = {name: torch.tensor(value) for name, value in vars(state.scaling).items()}
@@ -35,7 +38,7 @@ def write_state(state: State, path: StrPath) -> None:
         for group, values in {**state.tensors, "scaling": scaling}.items()
         for name, value in values.items()
     }
-    record = _RECORD.dump_json(state.record).decode()
+    record = json.dumps(_record(state), separators=(",", ":"))
     header = {
         "prosar_format": str(FORMAT_VERSION),
         "record": record,
@@ -57,7 +60,7 @@ def write_state(state: State, path: StrPath) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read_state(path: StrPath) -> State:
+def read_state(path: StrPath) -> TrainingState:
     """Read a checkpoint, refusing one that is damaged, foreign or of a later format."""
     file = checkpoint_file(path)
     if not file.is_file():
@@ -84,8 +87,43 @@ def read_state(path: StrPath) -> State:
     record = json.loads(header["record"])
     for migrate in MIGRATIONS[int(header["prosar_format"]) - 1 :]:
         migrate(record, groups)
+    return _state(record, groups)
+
+
+def _record(state: TrainingState) -> dict[str, Any]:
+    """All but the tensors, under the keys that docs/checkpoints.md lists."""
+    return {
+        "parameters": state.parameters,
+        "settings": state.settings,
+        "resolved": asdict(state.resolved),
+        "seed": state.seed,
+        "names": state.names,
+        "fingerprint": state.fingerprint,
+        "own_parts": state.own_parts,
+        "notes": state.notes,
+        "step": state.step,
+        "finished": state.finished,
+        "history": [asdict(report) for report in state.history],
+    }
+
+
+def _state(record: dict[str, Any], groups: dict[str, Tensors]) -> TrainingState:
     scaling = Scaling(**{name: value.numpy() for name, value in groups.pop("scaling").items()})
-    return State(_RECORD.validate_python(record), scaling, groups)
+    return TrainingState(
+        parameters=record["parameters"],
+        settings=record["settings"],
+        resolved=_RESOLVED.validate_python(record["resolved"]),
+        seed=record["seed"],
+        names=None if record["names"] is None else tuple(record["names"]),
+        fingerprint=record["fingerprint"],
+        own_parts=record["own_parts"],
+        scaling=scaling,
+        notes=tuple(record["notes"]),
+        step=record["step"],
+        finished=record["finished"],
+        history=tuple(Progress(**report) for report in record["history"]),
+        tensors=groups,
+    )
 
 
 def _digest(record: str, tensors: Tensors) -> str:

@@ -35,7 +35,7 @@ def join(device: torch.device) -> tuple[int, int]:
     return dist.get_rank(), dist.get_world_size()
 
 
-def from_main(value: Any) -> Any:
+def from_main[Value](value: Value) -> Value:
     """Return rank 0's `value` on every rank."""
     if not _joined():
         return value

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from prosar_models.training.state import Tensors
+from prosar_models.state import Tensors
 
 _MOVED_IN_3 = {
     "restorer": "method.losses.restore",
@@ -50,4 +50,17 @@ def _from_2(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
             groups[group]["feature_scaling.size"] = torch.ones(())
 
 
-MIGRATIONS = (_from_1, _from_2)
+def _from_3(record: dict[str, Any], groups: dict[str, Tensors]) -> None:
+    """A stream's encoder held a network for forecasts, on which no embedding depended."""
+    record["resolved"].pop("quantile_horizon", None)
+    record.setdefault("own_parts", {})
+    record.setdefault("notes", [])
+    for group, tensors in groups.items():
+        groups[group] = {
+            name: value
+            for name, value in tensors.items()
+            if not name.startswith("method.encoder.window_network.")
+        }
+
+
+MIGRATIONS = (_from_1, _from_2, _from_3)

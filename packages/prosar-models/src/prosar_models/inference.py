@@ -14,7 +14,7 @@ from prosar_models.features.outlines import Outlines
 from prosar_models.io.inputs import Array
 from prosar_models.io.scaling import Scaling
 from prosar_models.model import Model
-from prosar_models.training.sampling import global_stream, seeded
+from prosar_models.seeding import seeded_generator, seeded_globally
 
 _STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
 _VALUES_AT_ONCE = 1 << 22
@@ -77,14 +77,14 @@ class Runner:
         Each series is one segment here, as blanking and noise would change its texture more than
         its kind does. What sets all views apart from all series is taken off.
         """
-        method, generator = self.model.method, seeded(self.device, seed)
+        method, generator = self.model.method, seeded_generator(self.device, seed)
 
         def of_view(x: Tensor) -> Tensor:
             found = method.align(x)
             whole = replace(found, mask=torch.ones_like(found.mask))
             return self.model.fixed_features(method.make_view(x, whole, generator).view)
 
-        with global_stream(self.device, seed):
+        with seeded_globally(self.device, seed):
             views = self.map_wholes(of_view, np.tile(array, (copies, 1, 1)), stride=self.spacing)
         views = views.to(fixed)
         return views.add_(fixed.mean(dim=0) - views.mean(dim=0)).view(copies, *fixed.shape)
@@ -114,7 +114,8 @@ class Runner:
     def every_step(self, array: Array, *, causal: bool) -> Tensor:
         """Return one vector a step."""
         encoder = self.model.encoder
-        if encoder.reach is not None:
+        too_long = encoder.max_steps is not None and array.shape[1] > encoder.max_steps
+        if encoder.reach is not None and not too_long:
             return self.map(self._in_one_pass, array)
         if causal:
             return self.map(self._window_by_window, array)

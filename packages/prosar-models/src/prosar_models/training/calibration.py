@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from prosar_dtw import series_lengths, take_steps
-from prosar_models.io.inference import Runner
+from prosar_models.inference import Runner
 from prosar_models.model import Model
-from prosar_models.training.sampling import CPU, Sampler, seeded
+from prosar_models.seeding import CPU, seeded_generator
+from prosar_models.training.sampling import Sampler
 
 _FEWEST, _SCALING_SERIES, _POOL_SERIES, _CROPS = 32, 512, 4096, 96
 _VALUES = 1 << 25
@@ -95,7 +96,7 @@ class Calibration:
     @cached_property
     def _crops(self) -> tuple[list[Tensor], Tensor]:
         """Batches of random crops of the sample's first series, and their fixed features."""
-        generator, crops = seeded(CPU, self.seed), []
+        generator, crops = seeded_generator(CPU, self.seed), []
         series = self.sample[np.arange(_CROPS) % len(self.sample)]
         for x in map(self.model.whole, self.runner.pieces(series)):
             size, place = torch.rand(2, len(x), 1, generator=generator).to(x.device)

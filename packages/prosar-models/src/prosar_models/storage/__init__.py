@@ -1,0 +1,1 @@
+"""Checkpoints: the present format, and migrations from the earlier ones."""
