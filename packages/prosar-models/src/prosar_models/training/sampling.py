@@ -25,6 +25,7 @@ class Sampler:
     def __init__(
         self, array: Array, scaling: Scaling, resolved: ResolvedConfig, device: torch.device
     ) -> None:
+        scaling = scaling.for_training(array)
         self.array, self.scaling, self.resolved, self.device = array, scaling, resolved, device
         self.resident = scaling.apply(array, device) if array.size <= _RESIDENT_VALUES else None
         self.lengths = checked_lengths(array)

@@ -60,7 +60,8 @@ def fine_tuned(
         raise ValueError(f"fine-tuning needs at least one step, got {steps}")
     model = Model.stored(state, own).to(device)
     model.label_head = None
-    runner, array = Runner(model, state.scaling, device), array[rows]
+    scaling = state.scaling.for_training(array)
+    runner, array = Runner(model, scaling, device), array[rows]
     labels = torch.from_numpy(codes[rows]).to(device)
     fixed = None
     if model.convolutions:  # half of the lots are views, so that the head outlasts small changes
@@ -80,7 +81,7 @@ def fine_tuned(
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * min(10 * (step + 1), steps - step) / steps
             batch = torch.randperm(len(array))[:size]
-            x = model.whole(state.scaling.apply(array[batch.numpy()], device))
+            x = model.whole(scaling.apply(array[batch.numpy()], device))
             features = None if fixed is None else fixed[torch.randint_like(batch, 2), batch]
             directions = F.normalize(head(model(x, features)))
             logits = directions @ F.normalize(classes).T / _TEMPERATURE
