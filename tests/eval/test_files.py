@@ -6,7 +6,7 @@ from threading import Barrier
 
 import pytest
 
-from prosar_eval.files import atomic
+from prosar_eval.data.files import atomic
 
 
 def write(path, text):

@@ -64,7 +64,7 @@ def test_ts_time_stamp_that_a_channel_repeats_is_refused(read_text):
         ("a.ts", HEAD + "1,2:3,4:1\n1,2:2\n", "line 5 has 1 channels"),
         ("a.ts", HEAD + "1,2:1\n1,2", "line 5.*cut short"),
         ("a.ts", "@dimensions 3\n" + HEAD + "1,2:3,4:1\n", "declares '3' channels"),
-        ("a.ts", HEAD + "1,2:1\n1,inf:1\n", "series 1 has an infinite value"),
+        ("a.ts", HEAD + "1,2:1\n1,inf:1\n", "series 1 is infinite at step"),
         ("a.ts", HEAD + "1,2:1\n?,?:1\n", "series 1 has no values"),
         ("a.ts", HEAD.encode() + b"1,2:caf\xe9\n", "--encoding"),
         ("a.ts", "@timeStamps true\n" + HEAD + "(0,1),(1,2:1\n", "line 5.*pairs"),

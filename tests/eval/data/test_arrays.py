@@ -76,7 +76,7 @@ def test_missing_code_leaves_the_input_alone():
         (np.array([1j]), "real numbers"),
         ({"a": 1}, "cannot read a dict"),
         ([X[0], X[0, :, :2]], r"series 1 has shape \(4, 2\)"),
-        (np.where(X == 20, np.inf, X), "series 1 has an infinite value"),
+        (np.where(X == 20, np.inf, X), "series 1 is infinite at step"),
         (np.full(3, NAN), "no values"),
     ],
 )
@@ -107,3 +107,35 @@ def test_objects_and_damage_are_refused(tmp_path, suffix, save):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(ValueError, match=rf"a\.{suffix}: this is not a complete"):
         read(path)
+
+
+def walks(*shape):
+    """Random walks along the last axis."""
+    return np.random.default_rng(0).normal(size=shape).cumsum(axis=-1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        walks(30, 3, 206),
+        walks(30, 1, 50),
+        walks(30, 2, 8),
+        walks(9, 28, 50),
+        np.diff(walks(30, 6, 100)),
+        list(walks(30, 3, 206)),
+        walks(3, 2000),
+        walks(500, 96),
+    ],
+    ids=lambda source: str(np.shape(source)),
+)
+def test_an_array_with_time_last_is_refused_until_its_layout_is_given(source):
+    with pytest.raises(ValueError, match=r"last axis looks like time.*channels-first"):
+        read(source)
+    assert read(source, layout="channels-first").values.shape[1] == np.shape(source)[-1]
+    assert read(source, layout="steps").values.shape[2] == np.shape(source)[-1]
+
+
+@pytest.mark.parametrize("shape", [(9, 321, 24), (1, 50, 1), (1, 50, 3), (40, 2, 8), (1, 30, 900)])
+def test_wide_or_short_arrays_with_time_in_its_place_pass(shape):
+    values = walks(*shape).transpose(0, 2, 1) + np.random.default_rng(1).normal(0, 9, shape[1])
+    assert_array_equal(read(values).values, values)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prosar_eval.data.blocks import Floats, blocks
+from prosar_eval.data.coercion import as_numbers, check_layout, padded
 from prosar_eval.data.dataset import Dataset, MissingColumnError
 from prosar_eval.data.labels import canonical_labels, step_labels
-from prosar_eval.data.limits import all_missing, check_unpacked
+from prosar_eval.data.limits import check_unpacked
 from prosar_eval.data.messages import listed, option, quoted
 from prosar_eval.data.options import NONE, ReadOptions
 from prosar_eval.data.packed import UNPACKING_ERRORS
@@ -25,7 +26,7 @@ _VALUE_KEYS = ("x", "values", "data", "series")
 def read_array(source: Any, options: ReadOptions) -> Dataset:
     """An array or tensor of one to three axes, or a list of series of any lengths."""
     options.refuse_columns()
-    if isinstance(source, list | tuple) and source and np.ndim(_on_host(source[0])):
+    if isinstance(source, list | tuple) and source and as_numbers(source[0]).ndim:
         return _unequal(source, options)
     array = _floats(source)
     if not 1 <= array.ndim <= 3:
@@ -40,6 +41,8 @@ def read_array(source: Any, options: ReadOptions) -> Dataset:
         values = array[None, :, None] if array.ndim == 1 else array
     if not array.size:
         raise ValueError(f"the array is empty: shape {array.shape}")
+    if not options.layout:
+        check_layout(values)
     series, steps, channels = values.shape
     note = f"shape {array.shape} is read as {series} series, {steps} steps and {channels} channels"
     return Dataset(
@@ -96,49 +99,18 @@ def writable_floats(array: NDArray[Any]) -> Floats:
         return np.memmap(file, dtype=dtype, mode="r+", shape=array.shape)
 
 
-def _on_host(source: Any) -> Any:
-    """A tensor as an array, without importing its library."""
-    if not hasattr(source, "detach"):
-        return source
-    tensor = source.detach().cpu()
-    return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
-
-
 def _floats(source: Any) -> Floats:
-    array = np.asanyarray(_on_host(source))
-    if array.dtype.kind not in "biufO":
-        raise ValueError(f"expected real numbers, got an array of {array.dtype}")
-    try:
-        if isinstance(array, np.ma.MaskedArray):
-            return np.ma.filled(array.astype(float), np.nan)
-        array = array if isinstance(array, np.memmap) else np.asarray(array)
-        return array if array.dtype in (np.float32, np.float64) else writable_floats(array)
-    except TypeError, ValueError:
-        raise ValueError(
-            f"cannot read a {type(source).__name__} as numbers; give a path, a DataFrame, an "
-            "array, or a list of (time, channels) arrays"
-        ) from None
+    array = as_numbers(source)
+    return array if array.dtype in (np.float32, np.float64) else writable_floats(array)
 
 
 def _unequal(items: Sequence[Any], options: ReadOptions) -> Dataset:
-    arrays = [_floats(item) for item in items]
+    arrays = [as_numbers(item) for item in items]
     arrays = [array.T if options.layout == "channels-first" else array for array in arrays]
-    arrays = [array[:, None] if array.ndim == 1 else array for array in arrays]
-    return Dataset(padded(arrays), notes=(f"the list is read as {len(arrays)} series",))
-
-
-def padded(arrays: Sequence[Floats]) -> Floats:
-    """Series of shape (time, channels), NaN-padded to one length."""
-    for number, array in enumerate(arrays):
-        if array.ndim != 2 or not array.size or array.shape[1:] != arrays[0].shape[1:]:
-            raise ValueError(
-                f"series {number} has shape {array.shape}; each must be (time, channels), "
-                "not empty, and with as many channels as the first"
-            )
-    values = all_missing(len(arrays), max(map(len, arrays)), arrays[0].shape[1])
-    for row, array in zip(values, arrays, strict=True):
-        row[: len(array)] = array
-    return values
+    values = padded([array[:, None] if array.ndim == 1 else array for array in arrays])
+    if not options.layout:
+        check_layout(values)
+    return Dataset(values, notes=(f"the list is read as {len(arrays)} series",))
 
 
 def _key(keys: list[str], given: str | None, usual: Sequence[str]) -> str | None:

@@ -13,11 +13,11 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import urlsplit
 
 from prosar_eval.data.electricity import RAW_NAME, prepare_electricity
+from prosar_eval.data.files import atomic
 from prosar_eval.data.limits import check_unpacked
 from prosar_eval.data.messages import quoted
 from prosar_eval.data.reading import read
 from prosar_eval.data.registry import SPLITS, Benchmark, Mirror
-from prosar_eval.files import atomic
 
 Progress = Callable[[str, int, int], None]
 

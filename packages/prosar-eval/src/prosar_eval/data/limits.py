@@ -3,12 +3,15 @@
 import math
 import zipfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from prosar_eval.data.blocks import Floats
 from prosar_eval.data.messages import option
-from prosar_eval.data.options import ReadOptions
+
+if TYPE_CHECKING:
+    from prosar_eval.data.options import ReadOptions
 
 MAX_VALUES = 1_000_000_000
 MAX_TABLE_BYTES = 4 * 2**30

@@ -1,27 +1,56 @@
 """What a user can say about a file where the file itself leaves doubt."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import fields
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, NonNegativeInt, ValidationError
+from pydantic.dataclasses import dataclass
 
 from prosar_eval.data.dataset import MissingColumnError
 from prosar_eval.data.messages import listed, option
 
 NONE = "none"
-_CHOICES = {
-    "layout": ("steps", "series", "channels-first"),
-    "duplicates": ("mean", "first", "last"),
-    "decimal": (".", ","),
-    "dayfirst": (True, False),
-    "header": (True, False),
-}
 _TIME_UNITS = ("s", "ms", "us", "ns", "excel", "number")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-@dataclass(frozen=True, kw_only=True)
+def _items(given: Any) -> tuple[str, ...]:
+    """A list as typed on a command line, one number, or any sequence."""
+    items = given.split(",") if isinstance(given, str) else given
+    items = items if isinstance(items, Iterable) else [items]
+    return tuple(str(item).strip() for item in items)
+
+
+def _delimiter(given: str) -> str:
+    delimiter = _DELIMITER_NAMES.get(given, given)
+    if len(delimiter) != 1 or not delimiter.isascii():
+        raise ValueError("it should be one ASCII character, 'tab' or 'space'")
+    return delimiter
+
+
+def _time_format(given: str) -> str:
+    if given not in _TIME_UNITS and "%" not in given:
+        raise ValueError(f"it should be a pattern like %d.%m.%Y, or {listed(_TIME_UNITS)}")
+    return given
+
+
+def _encoding(given: str) -> str:
+    try:
+        "".encode(given)
+    except LookupError:
+        raise ValueError("it names no encoding") from None
+    return given
+
+
+# A DataFrame's column or a sheet may be named by a number.
+Name = Annotated[str, BeforeValidator(str)]
+Names = Annotated[Sequence[str], BeforeValidator(_items)]
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class ReadOptions:
     """The keyword arguments of `read` and `load`. None means "find it in the data".
 
@@ -61,43 +90,24 @@ class ReadOptions:
         The sheet of a workbook.
     """
 
-    time: str | None = None
-    id: str | None = None
-    label: str | None = None
-    columns: Sequence[str] | None = None
-    layout: str | None = None
+    time: Name | None = None
+    id: Name | None = None
+    label: Name | None = None
+    columns: Names | None = None
+    layout: Literal["steps", "series", "channels-first"] | None = None
     dayfirst: bool | None = None
-    time_format: str | None = None
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
     timezone: str | None = None
-    frequency: str | None = None
-    duplicates: str | None = None
-    missing: Sequence[str] = ()
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8"
+    frequency: Name | None = None
+    duplicates: Literal["mean", "first", "last"] | None = None
+    missing: Names = ()
+    delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     header: bool | None = None
-    skip_rows: int | None = None
+    skip_rows: NonNegativeInt | None = None
     array: str | None = None
-    sheet: str | None = None
-
-    def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in (None, *choices):
-                raise ValueError(f"{option(name)} is one of {listed(choices)}, not {value!r}")
-        if self.delimiter is not None and not (
-            len(self.delimiter) == 1 and self.delimiter.isascii()
-        ):
-            raise ValueError(f"{option('delimiter')} is one ASCII character, 'tab' or 'space'")
-        if self.time_format not in (None, *_TIME_UNITS) and "%" not in str(self.time_format):
-            raise ValueError(
-                f"{option('time_format')} is a pattern like %d.%m.%Y, or {listed(_TIME_UNITS)}"
-            )
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise ValueError(f"{option('skip_rows')} cannot be negative")
-        try:
-            "".encode(self.encoding)
-        except LookupError:
-            raise ValueError(f"{option('encoding')} names no encoding: {self.encoding!r}") from None
+    sheet: Name | None = None
 
     @property
     def missing_numbers(self) -> list[float]:
@@ -124,16 +134,12 @@ class ReadOptions:
 
 def parse_options(given: dict[str, Any]) -> ReadOptions:
     """Options from keyword arguments, which may be None or spelled as on a command line."""
-    known = [field.name for field in fields(ReadOptions)]
-    if unknown := [name for name in given if name not in known]:
-        raise ValueError(f"unknown option {listed(unknown)}; read takes {', '.join(known)}")
-    chosen = {name: value for name, value in given.items() if value is not None}
-    for name in chosen.keys() & {"columns", "missing"}:
-        items = chosen[name].split(",") if isinstance(chosen[name], str) else chosen[name]
-        items = [items] if isinstance(items, int | float) else items
-        chosen[name] = tuple(str(item).strip() for item in items) or getattr(ReadOptions, name)
-    for name in chosen.keys() & {"time", "id", "label", "frequency", "sheet"}:
-        chosen[name] = str(chosen[name])
-    if chosen.get("delimiter") in _DELIMITER_NAMES:
-        chosen["delimiter"] = _DELIMITER_NAMES[chosen["delimiter"]]
-    return ReadOptions(**chosen)
+    try:
+        return ReadOptions(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+    name, known = str(problem["loc"][0]), [field.name for field in fields(ReadOptions)]
+    if name not in known:
+        raise ValueError(f"unknown option {name!r}; read takes {', '.join(known)}")
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input", "it")
+    raise ValueError(f"{option(name)} cannot be {given[name]!r}: {reason}")

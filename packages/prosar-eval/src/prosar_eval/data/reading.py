@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from prosar_eval.data.absurd import absurd_notes, plausible_limits
 from prosar_eval.data.arff import read_arff
-from prosar_eval.data.arrays import padded, read_array, read_npy, read_npz, writable_floats
+from prosar_eval.data.arrays import read_array, read_npy, read_npz, writable_floats
 from prosar_eval.data.blocks import blocks
+from prosar_eval.data.coercion import check_finite, padded
 from prosar_eval.data.dataset import Dataset, unshared
 from prosar_eval.data.limits import MAX_TABLE_BYTES, USE_NPY, check_size
 from prosar_eval.data.messages import counted, listed, option, quoted
@@ -176,16 +177,10 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
         values = writable_floats(values)
         for block in blocks(values):
             values[block][np.isin(values[block], codes)] = np.nan
+    check_finite(values)
     observed = np.zeros(len(values), dtype=np.int64)
     for block in blocks(values):
-        finite = np.isfinite(values[block])
-        if not finite.all() and np.isinf(values[block]).any():
-            series = block[0].start + int(np.isinf(values[block]).any(axis=(1, 2)).argmax())
-            raise ValueError(
-                f"series {series} has an infinite value; correct it, or list inf in "
-                f"{option('missing')} to read it as no value"
-            )
-        observed[block[0]] += finite.reshape(len(finite), -1).sum(axis=1)
+        observed[block[0]] += (~np.isnan(values[block])).sum(axis=(1, 2))
     if not observed.all():
         series = int(observed.argmin())
         name = quoted(dataset.ids[series]) if dataset.ids else series
