@@ -1,9 +1,12 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.base import clone
 
+from prosar_eval import Dataset, read
 from prosar_models import ProSAR
 
 
@@ -37,3 +40,26 @@ def test_real_spikes_stay(model):
     beats[2, 59] = 4
     fitted = clone(model).set_params(steps=0).fit(beats)
     np.testing.assert_allclose(fitted.explain(beats).original, beats, atol=1e-5)
+
+
+@pytest.mark.parametrize("wild", [[123_456.7], [-3e9] * 12, np.geomspace(1e4, 1e17, 6)])
+def test_a_few_wild_readings_hardly_move_the_other_series(wild, series):
+    steps = slice(7, 7 + len(wild))
+    bad, gap = spoiled(series, wild, steps), spoiled(series, np.nan, steps)
+    model, expected = (ProSAR(2, device="cpu").fit(x) for x in (bad, gap))
+    np.testing.assert_allclose(model.scale_, expected.scale_)
+    apart = [pdist(np.delete(fitted.transform(series), 3, 0)) for fitted in (model, expected)]
+    assert np.corrcoef(apart)[0, 1] > 0.9
+    assert model.notes_ == ()
+
+
+def test_an_array_in_aeons_layout_is_refused(series):
+    with pytest.raises(ValueError, match="channels-first"):
+        ProSAR(1).fit(series.transpose(0, 2, 1))
+    assert len(ProSAR(0).fit(Dataset(series.transpose(0, 2, 1))).scale_) == series.shape[1]
+
+
+def test_a_model_keeps_a_channel_that_the_reader_sets_aside(series):
+    frame = pd.DataFrame({"hour": np.arange(96) % 24, "x": np.sin(np.arange(96))})
+    model = ProSAR(0).fit(frame)
+    np.testing.assert_array_equal(model.transform(read(frame)), model.transform(frame))

@@ -45,15 +45,15 @@ def test_refitting_reaches_the_optimum_of_the_squared_hinge_loss():
 
 
 def blobs(sizes, seed):
-    """Series of one step whose classes are clusters among many noisy channels."""
+    """Series whose classes are clusters among many noisy steps."""
     codes = np.repeat(np.arange(len(sizes)), sizes)
     noise = np.random.default_rng(seed).normal(size=(len(codes), 60))
-    return (3.5 * np.eye(60)[codes] + noise)[:, None], codes
+    return (3.5 * np.eye(60)[codes] + noise)[..., None], codes
 
 
 def as_they_are():
     encoder = FunctionTransformer(np.ravel)
-    encoder.transform, encoder.standardised_ = lambda x: x[:, 0], True
+    encoder.transform, encoder.standardised_ = lambda x: x[..., 0], True
     return encoder
 
 
@@ -82,7 +82,7 @@ def test_series_with_an_empty_label_count_as_unlabelled(waves, encoder, tmp_path
 
 def test_a_standardised_encoder_keeps_the_scales_of_its_features():
     (x, y), (test_x, test_y) = blobs((4, 4, 4), 0), blobs((50, 50, 50), 1)
-    scales, encoder = np.where(np.arange(60) < 3, 1, 0.01), as_they_are()
+    scales, encoder = np.where(np.arange(60) < 3, 1, 0.01)[:, None], as_they_are()
     kept = Classifier(encoder).fit(x * scales, y).score(test_x * scales, test_y)
     encoder.standardised_ = False
     assert kept > Classifier(encoder).fit(x * scales, y).score(test_x * scales, test_y) + 0.15
@@ -128,10 +128,10 @@ def test_the_left_out_loss_equals_that_of_a_loop_of_fits():
 def test_the_labels_weigh_the_distance_against_the_vectors(telling, count, low, high):
     x, y = blobs((count,) * 3, 0)
     views = np.random.default_rng(1).normal(size=(len(x), 2, 8))
-    views[:, telling] = x[:, 0, :8]
+    views[:, telling] = x[:, :8, 0]
     encoder = as_they_are()
-    encoder.distance = lambda a, b: cdist(a[:, 1], b[:, 1])
-    of_vectors, of_distance = Classifier(encoder).fit(views, y).head_.shares
+    encoder.distance = lambda a, b: cdist(a[..., 1], b[..., 1])
+    of_vectors, of_distance = Classifier(encoder).fit(views.transpose(0, 2, 1), y).head_.shares
     assert low < of_distance / of_vectors < high
 
 
@@ -279,5 +279,5 @@ def test_the_labels_mute_features_from_neighbours_of_other_kinds(misleading):
     learned = 8 * np.random.default_rng(1).normal(size=(60, 30)) if misleading else np.eye(30)[y]
     encoder = as_they_are()
     encoder.neighbour_features_ = slice(60, 90)
-    fitted = Classifier(encoder).fit(np.dstack([x, learned[:, None]]), y)
+    fitted = Classifier(encoder).fit(np.hstack([x, learned[..., None]]), y)
     assert fitted.head_.scaling.spread.tolist() == [1] * 60 + [4 if misleading else 1] * 30

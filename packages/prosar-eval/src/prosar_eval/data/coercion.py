@@ -76,7 +76,10 @@ def check_layout(values: NDArray[Any]) -> None:
     That is aeon's and sktime's (cases, channels, time), or scikit-learn's (cases, time).
     """
     series, steps, channels = values.shape
-    sample = np.asarray(values[:_SAMPLED_SERIES, :_SAMPLED_SIDE, :_SAMPLED_SIDE], dtype=float)
+    sample = np.array(values[:_SAMPLED_SERIES, :_SAMPLED_SIDE, :_SAMPLED_SIDE], dtype=float)
+    sample[np.isinf(sample)] = np.nan
+    if steps >= _FEW:  # aligned cases resemble each other, until their common shape is taken off
+        sample -= np.nansum(sample, axis=(0, 1)) / (~np.isnan(sample)).sum(axis=(0, 1)).clip(min=1)
     along_time, across_channels = (_typical_change(sample, axis) for axis in (1, 2))
     if channels > max(steps, _FEW // 4):
         # A few new rows of a wide stream are no collection of very short series.
@@ -95,7 +98,6 @@ def check_layout(values: NDArray[Any]) -> None:
 
 def _typical_change(sample: Floats, axis: int) -> float:
     """The mean of the root of the change between neighbours, squared, which no outlier rules."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        changes = np.abs(np.diff(sample, axis=axis))
+    changes = np.abs(np.diff(sample, axis=axis))
     changes = changes[np.isfinite(changes)]
     return float(np.sqrt(changes).mean() ** 2) if len(changes) else np.nan
