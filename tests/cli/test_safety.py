@@ -6,7 +6,6 @@ import json
 import shutil
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,6 @@ import pytest
 
 import prosar_cli
 from prosar_cli.app import main
-from prosar_cli.commands.workspace import Workspace
-from prosar_cli.options import Reading, Task, TrainingOptions
-from prosar_cli.output.files import write_json
 from prosar_cli.runs import Run, configuration
 from prosar_cli.sweeps import find_sweep
 from prosar_models import ProSAR
@@ -174,27 +170,9 @@ def test_a_first_release_run_finds_its_data_though_the_reader_now_chooses_otherw
     record = json.loads(path.read_text())
     del record["code"], record["weights"]
     record["format"], record["data"]["read_options"] = 1, {}  # that reader needed no options
+    record["data"]["source"] = str(Path("log.csv").absolute())
     path.write_text(json.dumps(record))
     assert Run.open("runs/log").source().train.columns == ("RECORD", "flow")
     assert "already finished" in ok("pretrain", "log.csv", "--resume")
     table.assign(flow=np.cos(steps)).to_csv("log.csv", index=False)
     assert prosar("viz", "alignment", "runs/log").refused("has changed")
-
-
-def test_a_fitted_task_is_kept_until_its_inputs_or_the_weights_change(ok, own_runs):
-    fits = []
-
-    def fitted(*inputs):
-        def fit():
-            fits.append(inputs)
-            return SimpleNamespace(save=lambda path: write_json(path, len(fits)))
-
-        workspace = Workspace(Task(["runs/plant", "plant.csv"], TrainingOptions(), Reading()))
-        workspace.fitted("task", fit, lambda path, _: path.read_text(), workspace.read(), *inputs)
-        return len(fits)
-
-    assert [fitted(0.1), fitted(0.1), fitted(0.2), fitted(0.2)] == [1, 1, 2, 2]
-    assert Run.open("runs/plant").kept("task").read_text() == "2\n"
-    ok("pretrain", "plant.csv", *QUICK, "--overwrite")
-    assert Run.open("runs/plant").kept("task") is None
-    assert fitted(0.2) == 3

@@ -220,8 +220,19 @@ def test_a_collapse_and_an_unfinished_run_are_called_out(demo):
     assert "collapsed" in collapsed
 
 
-def test_an_untrained_run_leaves_the_name_free_and_its_tasks_reach_the_files_report(ok, own_files):
-    ok("motifs", "plant.csv", "--set", "train.steps=0", "--out", "motifs.csv")
-    ok("pretrain", "plant.csv", "--steps", 1)
+def test_the_report_shows_every_task_on_the_file_and_which_used_pretraining(ok, own_files):
+    ok("motifs", "plant.csv", "--out", "motifs.csv")
     ok("report")
-    assert "motifs: plant.csv" in Path("runs/plant/report.html").read_text(encoding="utf-8")
+    page = Path("runs/plant/report.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("motifs: plant.csv", "needed no pretraining", "<img"))
+    assert "train.steps" not in page
+    assert not Path("runs/plant/model.safetensors").exists()
+
+    ok("pretrain", "plant.csv", "--steps", 1)
+    ok("cluster", "plant.csv", "--steps", 2, "--window", 24, "--out", "days.csv")  # other weights
+    for run in ("runs/plant", Run.open().folder):
+        ok("report", run, "--out", "page.html")
+        page = Path("page.html").read_text(encoding="utf-8")
+        motifs, clusters = page.split('<h3 id="task-')[1:]
+        assert all(text in motifs for text in ("motifs: plant.csv", "needed no pretraining"))
+        assert all(text in clusters for text in ("cluster: plant.csv", "that was pretrained"))

@@ -11,7 +11,7 @@ import typer
 
 from prosar_cli import MEMBERS
 from prosar_cli.commands import data, viz
-from prosar_cli.options import ARGUMENTS, grouped
+from prosar_cli.options import ARGUMENTS, grouped, without_folders
 from prosar_cli.startup import prepare_process
 
 # Each command is the function of its name in the module of that name, unless it is renamed here.
@@ -34,16 +34,12 @@ COMMANDS = (
     "tables",
 )
 _MODULES = {"eval": "evaluate"}
-# A task's module may have a function `viz`, which draws the figure named after the task, or so:
-_FIGURES = {"cluster": "clusters", "classify": "explanation"}
 _INTERRUPTED = 130  # the status that Typer gives for Ctrl-C
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _name in COMMANDS:
     _module = import_module(f"prosar_cli.commands.{_MODULES.get(_name, _name)}")
     app.command(_name)(grouped(getattr(_module, _MODULES.get(_name, _name))))
-    if hasattr(_module, "viz"):
-        viz.app.command(_FIGURES.get(_name, _name))(grouped(_module.viz))
 app.add_typer(data.app, name="data")
 app.add_typer(viz.app, name="viz")
 
@@ -95,9 +91,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     if arguments is None:
         prepare_process()
-    ARGUMENTS[:] = sys.argv[1:] if arguments is None else arguments
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    ARGUMENTS[:] = without_folders(words)
     try:
-        status = app(list(ARGUMENTS) or ["--help"], prog_name="prosar", standalone_mode=False)
+        status = app(words or ["--help"], prog_name="prosar", standalone_mode=False)
     except (typer.TyperException, ValueError, OSError, FloatingPointError, MemoryError) as error:
         from prosar_cli.output.terminal import explain
 

@@ -2,7 +2,7 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -42,6 +42,13 @@ Window = Annotated[
     Option(min=2, metavar="STEPS", help="Steps in a window; by default as in pretraining."),
 ]
 Top = Annotated[int, Option(min=1, max=MAX_TOP, metavar="N", help="How many to find.")]
+Clusters = Annotated[
+    int | None,
+    Option(min=1, max=1000, metavar="K", help="How many; by default the best separated number."),
+]
+Channels = Annotated[
+    str | None, Option(metavar="A,B", help="Names or positions from 0; by default three at most.")
+]
 Stride = Annotated[int | None, Option(min=1, metavar="STEPS", help="Steps between windows.")]
 Tune = Annotated[
     int,
@@ -208,10 +215,16 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     def call(**given: Any) -> None:
         _call_with(command, given)
 
-    flat = list(_parameters(command))
-    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    call.__annotations__ = {p.name: p.annotation for p in flat}
-    return call
+    return with_parameters(call, list(_parameters(command)))
+
+
+def with_parameters(
+    command: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    """Make Typer see these parameters in place of the command's own."""
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
 def _parameters(function: Any) -> Iterator[inspect.Parameter]:
@@ -228,6 +241,17 @@ def _call_with(function: Any, given: dict[str, Any]) -> Any:
         for name, p in inspect.signature(function).parameters.items()
     }
     return function(**arguments)
+
+
+def without_folders(arguments: Iterable[str]) -> list[str]:
+    """Arguments with each absolute path cut to its name: runs and reports get passed on."""
+    words = []
+    for argument in arguments:
+        option, equals, value = "", "", argument
+        if argument.startswith("--"):
+            option, equals, value = argument.partition("=")
+        words.append(option + equals + (Path(value).name if Path(value).is_absolute() else value))
+    return words
 
 
 def comma_list(text: str) -> list[str]:

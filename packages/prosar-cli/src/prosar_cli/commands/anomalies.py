@@ -1,13 +1,13 @@
 """`prosar anomalies`."""
 
 import warnings
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
-from prosar_cli.options import LatestRun, Output, Task, Top
+from prosar_cli.options import Output, Task, Top
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,9 @@ def anomalies(
     intervals: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the top intervals here.")
     ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Fit again, and replace the detector that the run keeps.")
+    ] = False,
     task: Task,
 ) -> None:
     """Score each time step, raise alarms, and list the top intervals with their channels.
@@ -42,22 +45,38 @@ def anomalies(
     from prosar_cli.commands.workspace import Workspace
     from prosar_cli.output.frames import each_step, write_table
     from prosar_cli.output.terminal import Table, note
+    from prosar_cli.runs.configuration import content_key
+    from prosar_cli.runs.tasks import Origin
     from prosar_eval import AnomalyDetector
     from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
 
     ScoreTail.check(rate := FALSE_ALARMS if false_alarms is None else false_alarms)
-    workspace = Workspace(task, [normal], pretrain_on=normal, settings={"train.steps": 0})
+    workspace = Workspace(task, [normal], pretrained=False, run_of=normal)
     workspace.check_output(out)
     if intervals is not None:
         workspace.check_output(intervals)
     dataset = workspace.read()
-    given = workspace.read(normal, split="train") if normal else None
 
-    def fit() -> AnomalyDetector:
-        usual = workspace.training_data("--normal") if given is None else given
-        return AnomalyDetector(workspace.model, rate).fit(usual)
+    @cache
+    def usual() -> Dataset:
+        if normal:
+            return workspace.read(normal, split="train")
+        return workspace.training_data("--normal")
 
-    detector = workspace.fitted("detector", fit, AnomalyDetector.load, given, rate)
+    def suits(_: AnomalyDetector, origin: Origin | None) -> bool:
+        return normal is None or (origin is not None and origin.content == content_key(usual()))
+
+    detector = workspace.fitted(
+        "detector",
+        AnomalyDetector(workspace.model).fit,
+        AnomalyDetector.load,
+        options=None,  # the rate only sets the threshold, so any fit serves it
+        suits=suits,
+        data=usual,
+        file=normal or workspace.run.data.source,
+        refit=refit,
+    ).task
+    detector.false_alarms = rate
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         found = detector.assess(dataset)
@@ -77,9 +96,8 @@ def anomalies(
     shown["score"] = shown.score.map("{:.3g}".format)
     shown["alarm"] = shown.alarm.map(["no", "yes"].__getitem__)
     rows = shown.astype(str).to_numpy().tolist()
-    workspace.conclude(
-        "anomalies", Table("The most unusual intervals", list(shown.columns), rows, notes)
-    )
+    summary = Table("The most unusual intervals", list(shown.columns), rows, notes)
+    workspace.conclude("anomalies", summary)
 
 
 def _intervals(dataset: Dataset, found: Assessment, top: int) -> pd.DataFrame:
@@ -111,13 +129,3 @@ def _against_labels(dataset: Dataset, found: Assessment) -> list[str]:
         return [f"The scores cannot be checked against the file's labels: {error}."]
     figures = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
     return [f"Against the file's own labels: {figures}"]
-
-
-def viz(run: LatestRun = None, *, out: Picture = None, file: Drawn = None, choice: Choice) -> None:
-    """The data, its score and alarms, and an event beside normal.
-
-    \b
-    Example:
-      prosar viz anomalies runs/plant --file today.csv --channels flow
-    """
-    draw("anomalies", run, out, file, **choice.given())

@@ -1,21 +1,18 @@
 """`prosar classify`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
-from prosar_cli.options import LatestRun, Output, Stride, Task
+from prosar_cli.options import Output, Stride, Task
 
 if TYPE_CHECKING:
     from prosar_cli.commands.workspace import Workspace
     from prosar_cli.output.terminal import Table
-    from prosar_cli.runs import Run
     from prosar_eval import Classifier, Dataset
     from prosar_eval.tasks.arrays import Array
-    from prosar_models import ProSAR
 
-_FINE_TUNED = "fine-tuned.safetensors"
 _CLASSES_SHOWN = 12
 _LONG = 1.5
 
@@ -42,7 +39,7 @@ def classify(
 ) -> None:
     """Label each series, or each span of a recording, with probabilities.
 
-    Without --train, the classifier that the run keeps is used, or else one is learned from the
+    Without --train, the classifier that RUN keeps is used, or else one is learned from the
     run's own labelled data.
 
     \b
@@ -64,7 +61,7 @@ def classify(
         raise ValueError("--stride sets the steps between windows; give --window too")
     settings = {"data.kind": "collection", "data.window": window} if window else {}
     source = train if window else None
-    workspace = Workspace(task, [train, unlabelled], pretrain_on=source, settings=settings)
+    workspace = Workspace(task, [train, unlabelled], run_of=source, settings=settings)
     workspace.check_output(out)
     data = workspace.read()
     classifier = _classifier(workspace, train, unlabelled, fine_tune=fine_tune, window=window)
@@ -82,28 +79,6 @@ def classify(
     workspace.conclude("explanation", summary)
 
 
-def viz(run: LatestRun = None, *, out: Picture = None, file: Drawn = None, choice: Choice) -> None:
-    """The spans that decided a series' label, beside the nearest known series.
-
-    \b
-    Example:
-      prosar viz explanation runs/gestures --file new.csv --series 3
-    """
-    draw("explanation", run, out, file, **choice.given())
-
-
-def kept_classifier(run: Run, model: ProSAR) -> Classifier:
-    """The run's classifier, on the run's `model` or on its fine-tuned copy."""
-    from prosar_eval import Classifier
-
-    try:
-        return Classifier.load(run.classifier_path, model)
-    except ValueError:
-        if not (tuned := run.tasks_folder / _FINE_TUNED).exists():
-            raise
-    return Classifier.load(run.classifier_path, model.load(tuned, device=model.device_))
-
-
 def _classifier(
     workspace: Workspace,
     train: str | None,
@@ -115,32 +90,37 @@ def _classifier(
     import numpy as np
 
     from prosar_cli.output.terminal import say
+    from prosar_cli.runs.tasks import FINE_TUNED, Origin, kept_classifier
     from prosar_eval import Classifier, encoder_input
     from prosar_eval.tasks.classification.classifier import encode_labels
 
-    kept, model = workspace.run.classifier_path, workspace.model
-    if train is None and unlabelled is None and not fine_tune and kept.exists():
-        say(f"Using the classifier kept in {kept}")
-        return kept_classifier(workspace.run, model)
+    kept = workspace.named and workspace.named.classifier_path
+    if kept and kept.exists() and train is None and unlabelled is None and not fine_tune:
+        workspace.tell_origin("classifier", Origin.read(workspace.run, kept))
+        return kept_classifier(workspace.run, workspace.model)
     known = workspace.read(train, split="train") if train else workspace.training_data("--train")
+    source = train or (workspace.named.data.source if workspace.named else workspace.file)
+    origin = workspace.origin(known, source)
     known = _in_spans(known, window)
     others = _in_spans(workspace.read(unlabelled, split="train"), window) if unlabelled else None
     if known.labels is None or not (known.labels != "").any():
         spans = "; to learn from its steps' labels, give --window" * (known.step_labels is not None)
         raise ValueError(
-            f"{train or workspace.run.name} has no label for each series; "
+            f"{Path(source).name} has no label for each series; "
             f"name a labelled file with --train, and its column with --label{spans}"
         )
+    taught = known.labelled()
+    codes = encode_labels(taught)[0]  # which refuses unusable labels before any pretraining
+    model, run = workspace.model, workspace.run
     if fine_tune:
-        taught = known.labelled()
-        model = model.fine_tune(encoder_input(model, taught), encode_labels(taught)[0])
+        model = model.fine_tune(encoder_input(model, taught), codes)
     classifier = Classifier(model).fit(known, unlabelled=others)
     count, how = np.count_nonzero(known.labels != ""), " with fine-tuning" * fine_tune
     say(f"Learned {len(classifier.classes_)} classes from {count:,} labelled series{how}")
-    if train is not None or not kept.exists():
+    if train is not None or not run.classifier_path.exists():
         if fine_tune:
-            workspace.keep(model, workspace.run.tasks_folder / _FINE_TUNED)
-        workspace.keep(classifier, kept)
+            workspace.keep(model, run.tasks_folder / FINE_TUNED)
+        workspace.keep(classifier, run.classifier_path, origin)
     else:
         say("The kept classifier stays; only --train replaces it")
     return classifier

@@ -1,15 +1,7 @@
 """`prosar cluster`."""
 
-from typing import Annotated
+from prosar_cli.options import Clusters, Output, Stride, Task, Window
 
-from typer import Option
-
-from prosar_cli.commands.viz import Channels, Choice, Drawn, Picture, draw
-from prosar_cli.options import LatestRun, Output, Stride, Task, Window
-
-Clusters = Annotated[
-    int | None, Option(min=1, metavar="K", help="How many; by default the best separated number.")
-]
 _ROWS_SHOWN = 20
 
 
@@ -36,12 +28,12 @@ def cluster(
     from prosar_cli.output.terminal import Table
     from prosar_eval import Clusterer
 
-    workspace = Workspace(task, holdout="none")
+    workspace = Workspace(task)
     workspace.check_output(out)
     data = workspace.read()
     options = {"clusters": clusters, "window": window, "stride": stride}
     fit = Clusterer(workspace.model, **options).fit
-    found = workspace.fitted("clusterer", lambda: fit(data), Clusterer.load, data, options)
+    found = workspace.cached("clusterer", fit, Clusterer.load, options=options, data=data)
     windowed = found.window_ is not None
     names = Instances(data, found.series_, found.start_, found.window_ or 0, windowed).names()
     exemplar = np.isin(np.arange(len(names)), found.exemplars_)
@@ -61,22 +53,3 @@ def cluster(
     header = ["cluster", *names.columns, "size"]
     table = Table("Clusters", header, rows, notes, labels=len(header) - 1)
     workspace.conclude("clusters", table, **options)
-
-
-def viz(
-    run: LatestRun = None,
-    *,
-    out: Picture = None,
-    file: Drawn = None,
-    clusters: Clusters = None,
-    window: Window = None,
-    channels: Channels = None,
-) -> None:
-    """Each cluster's exemplar among its members, and where in a recording they lie.
-
-    \b
-    Example:
-      prosar viz clusters runs/cycles --clusters 3
-    """
-    chosen = Choice(channels=channels).given()
-    draw("clusters", run, out, file, clusters=clusters, window=window, **chosen)

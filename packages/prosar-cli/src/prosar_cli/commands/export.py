@@ -23,21 +23,22 @@ def export(
       prosar export runs/plant --out plant.onnx
       prosar export runs/gestures --classifier --out gestures.onnx
     """
-    from prosar_cli.commands.classify import kept_classifier
     from prosar_cli.output.files import check_output
     from prosar_cli.output.terminal import say
     from prosar_cli.runs import Run
+    from prosar_cli.runs.tasks import check_classifier, kept_classifier
     from prosar_eval.files import atomic
 
     opened = Run.open(run)
     check_output(out, suffixes=[".onnx"], inputs=opened.files)
-    if classifier and not opened.classifier_path.exists():
-        raise ValueError(f"{opened.folder} keeps no classifier; make one with `prosar classify`")
-    model = opened.model("cpu")
-    kept = kept_classifier(opened, model) if classifier else None
+    if classifier:
+        check_classifier(opened)
 
+    from prosar_cli.runs.training import with_weights
     from prosar_models import ProSAR, export_onnx
 
+    model = with_weights(opened).model("cpu")
+    kept = kept_classifier(opened, model) if classifier else None
     with atomic(out) as draft:
         export_onnx(cast(ProSAR, kept.model_) if kept else model, draft, classifier=kept)
     channels = "" if opened.columns is None else f"; channels: {', '.join(opened.columns)}"

@@ -1,12 +1,10 @@
 """`prosar forecast`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from prosar_cli.commands.viz import Choice, Drawn, Picture, draw
-from prosar_cli.options import LatestRun, Output, Task, comma_list
+from prosar_cli.options import Output, Task, comma_list
 
 if TYPE_CHECKING:
     from prosar_cli.output.terminal import Table
@@ -51,7 +49,9 @@ def forecast(
     from prosar_cli.output.frames import write_table
     from prosar_cli.output.terminal import note
     from prosar_eval import Forecaster
+    from prosar_eval.protocols.identity import digest
     from prosar_eval.tasks.forecasting.columns import usual_horizon, value_ends
+    from prosar_eval.tasks.forecasting.forecaster import MAX_HORIZON
     from prosar_eval.tasks.forecasting.quantiles import checked_levels
 
     targets = None if target is None else comma_list(target)
@@ -63,36 +63,39 @@ def forecast(
             f"--quantiles takes numbers such as 0.1,0.5,0.9; got {quantiles}"
         ) from None
     checked_levels(coverage, levels or None)
-    workspace = Workspace(task, known=inputs or ())
+    workspace = Workspace(task, pretrained=True, known=inputs or ())
     workspace.check_output(out)
     dataset = workspace.read()
     options: dict[str, Any] = {
         "horizon": horizon or usual_horizon(dataset, targets),
         "targets": targets,
-        "known": workspace.run.data.known or None if inputs is None else inputs,
+        "known": workspace.known or None if inputs is None else inputs,
         "coverage": coverage,
         "quantiles": levels or None,
     }
+    if options["horizon"] > MAX_HORIZON:
+        raise ValueError(f"horizon must be 1 to {MAX_HORIZON} steps, got {options['horizon']}")
     fresh = Forecaster(workspace.model, **options)
 
-    def load(path: Path, model: Any) -> Forecaster:
-        if refit or not (kept := Forecaster.load(path, model)).suits(dataset):
-            raise ValueError("this file needs its own forecaster")
-        return kept
+    def suits(kept: Forecaster, _: object) -> bool:
+        same_options = digest({name: getattr(kept, name) for name in options}) == digest(options)
+        return same_options and kept.suits(dataset)
 
-    forecaster = workspace.fitted("forecaster", lambda: fresh.fit(dataset), load, options)
+    fitted = workspace.fitted(
+        "forecaster", fresh.fit, Forecaster.load, options=options, suits=suits, refit=refit
+    )
+    forecaster = fitted.task
     if forecaster.known_:
         note([f"forecasting {', '.join(forecaster.targets_)} given {', '.join(forecaster.known_)}"])
-    result = forecaster.predict(None if forecaster is fresh else dataset)
+    result = forecaster.predict(dataset if fitted.on_other_data else None)
     ends = value_ends(dataset.values).max(axis=1)
     blank = int((dataset.lengths - ends).min())
     if blank and blank != options["horizon"] and not forecaster.known_:
         advice = f"--horizon {blank} fills them"
         note([f"the forecast follows the {blank:,} blank rows at the end; {advice}"])
-    write_table(out, result.to_frame())
-    workspace.conclude(
-        "forecast", _backtest(forecaster, kept=forecaster is not fresh), horizon=options["horizon"]
-    )
+    write_table(out, table := result.to_frame())
+    backtest = _backtest(forecaster, kept=fitted.on_other_data)
+    workspace.conclude("forecast", backtest, frames={"forecast": table})
 
 
 def _backtest(forecaster: Forecaster, *, kept: bool) -> Table:
@@ -136,22 +139,3 @@ def _verdict(mase: dict[str, float]) -> str:
         f"prosar's error is {abs(change):.0%} {'lower' if change < 0 else 'HIGHER'} than that of "
         f"{best}, the best baseline (mase {ours:.3f} against {mase[best]:.3f})."
     )
-
-
-def viz(
-    run: LatestRun = None,
-    *,
-    out: Picture = None,
-    file: Drawn = None,
-    choice: Choice,
-    horizon: Annotated[
-        int | None, Option(min=1, metavar="STEPS", help="How many steps to forecast.")
-    ] = None,
-) -> None:
-    """The targets' history, forecast, interval and truth, beside seasonal naive.
-
-    \b
-    Example:
-      prosar viz forecast runs/plant --horizon 48 --channels flow
-    """
-    draw("forecast", run, out, file, horizon=horizon, **choice.given())

@@ -1,7 +1,6 @@
 """`prosar motifs`."""
 
-from prosar_cli.commands.viz import Channels, Choice, Drawn, Picture, draw
-from prosar_cli.options import LatestRun, Output, Task, Top
+from prosar_cli.options import Output, Task, Top
 
 _ROWS_SHOWN = 20
 
@@ -17,7 +16,7 @@ def motifs(*, out: Output, top: Top = 10, task: Task) -> None:
     from prosar_cli.output.frames import spans, write_table
     from prosar_cli.output.terminal import Table
 
-    workspace = Workspace(task, settings={"train.steps": 0})
+    workspace = Workspace(task, pretrained=False)
     workspace.check_output(out)
     dataset = workspace.read()
     found = workspace.model.motifs(dataset, top=top)
@@ -38,20 +37,3 @@ def motifs(*, out: Output, top: Top = 10, task: Task) -> None:
         verdict = f"The best motif is {rows[0][1]} steps long, and occurs {rows[0][2]} times."
     header = ["motif", "steps", "occurrences", "share of the data", "distance"]
     workspace.conclude("motifs", Table("Motifs", header, rows[:_ROWS_SHOWN], [verdict]), top=top)
-
-
-def viz(
-    run: LatestRun = None,
-    *,
-    out: Picture = None,
-    file: Drawn = None,
-    channels: Channels = None,
-    top: Top = 4,
-) -> None:
-    """Each motif's occurrences, laid over one another.
-
-    \b
-    Example:
-      prosar viz motifs runs/plant --top 3 --channels flow
-    """
-    draw("motifs", run, out, file, top=top, **Choice(channels=channels).given())

@@ -57,7 +57,8 @@ def pretrain(
     """
     from prosar_cli.output.terminal import note, say
     from prosar_cli.runs.configuration import DataSpec, TrainingConfig
-    from prosar_cli.runs.folder import Run, default_folder
+    from prosar_cli.runs.folder import Run
+    from prosar_cli.runs.naming import default_folder
     from prosar_cli.runs.prepared import Prepared
     from prosar_cli.runs.writing import earlier_run
 
@@ -68,13 +69,13 @@ def pretrain(
     folder = out or default_folder(data)
     folder = folder.resolve() if ".." in folder.parts else folder
     earlier = earlier_run(folder, may_replace=resume or overwrite)
-    earlier = earlier if resume else None
+    earlier = earlier if resume and earlier and earlier.is_pretrained else None
     if earlier is not None:
         spec = spec.inheriting(earlier.data_as_read())
         if earlier.holdout != "backtest":  # which is the default wherever it applies
             holdout = holdout or earlier.holdout
 
-    from prosar_cli.runs.training import difference, new_run, train
+    from prosar_cli.runs.training import difference, new_run, train, with_weights
     from prosar_models import is_main_process
 
     config, source = earlier.training if earlier else TrainingConfig(), spec.load()
@@ -82,7 +83,8 @@ def pretrain(
     if parent is not None:
         if parent.folder.resolve() == folder.resolve():
             raise ValueError(f"{folder} cannot start from itself; name a new folder with --out")
-        taken, origin = parent.training, str(parent.folder.absolute())
+        parent = with_weights(parent, training)
+        taken, origin = parent.training, str(parent.folder.resolve())
         config = config.varied(taken.settings | config.settings, preset=taken.preset, start=origin)
         ours, theirs = list(source.train.columns or ()), parent.columns or []
         if ours != theirs and sorted(ours) == sorted(theirs):

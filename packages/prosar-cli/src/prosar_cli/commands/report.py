@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.commands.viz import Channels, Choice
-from prosar_cli.options import LatestRun
+from prosar_cli.options import Channels, LatestRun, comma_list
 
 
 def report(
@@ -34,7 +33,7 @@ def report(
 
     from prosar_cli.report import render_report
 
-    page = render_report(opened, **Choice(channels=channels).given())
+    page = render_report(opened, channels=None if channels is None else comma_list(channels))
     with atomic(out) as draft:
         draft.write_text(page, encoding="utf-8")
     say(f"Wrote {out}")

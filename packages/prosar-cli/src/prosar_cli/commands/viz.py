@@ -1,13 +1,14 @@
-"""`prosar viz`."""
+"""`prosar viz`: a command for each figure of `figures.kinds.KINDS`, and one for sweeps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from prosar_cli.options import LatestRun, comma_list, grouped
+from prosar_cli.figures.kinds import KINDS, figure_of
+from prosar_cli.options import Channels, Clusters, LatestRun, Window, comma_list, with_parameters
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,32 +17,28 @@ Picture = Annotated[
     Path | None,
     Option(metavar="FILE", help="Where to write: .png, .svg or .pdf; by default RUN/KIND.png."),
 ]
-Drawn = Annotated[
-    str | None, Option("--file", metavar="FILE", help="Draw this file, not the run's own data.")
-]
-Channels = Annotated[
-    str | None, Option(metavar="A,B", help="Names or positions from 0; by default three at most.")
-]
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Which part of the data to draw."""
-
-    series: Annotated[
+OPTIONS: dict[str, Any] = {
+    "file": Annotated[
+        str | None, Option("--file", metavar="FILE", help="Draw this file, not the run's own data.")
+    ],
+    "series": Annotated[
         str | None, Option(metavar="ID", help="A series' id, or its position from 0.")
-    ] = None
-    start: Annotated[
+    ],
+    "start": Annotated[
         str | None,
         Option(metavar="TIME", help="Where to begin: a date like 2024-03-01, or a step."),
-    ] = None
-    channels: Channels = None
-
-    def given(self) -> dict[str, Any]:
-        channels = None if self.channels is None else comma_list(self.channels)
-        options = {**vars(self), "channels": channels}
-        return {key: value for key, value in options.items() if value is not None}
-
+    ],
+    "channels": Channels,
+    "top": Annotated[int | None, Option(min=1, metavar="N", help="How many to draw.")],
+    "horizon": Annotated[
+        int | None, Option(min=1, metavar="STEPS", help="How many steps to forecast.")
+    ],
+    "random_state": Annotated[
+        int | None, Option("--seed", min=0, metavar="N", help="The seed of the view's noise.")
+    ],
+    "clusters": Clusters,
+    "window": Window,
+}
 
 app = Typer(rich_markup_mode=None)
 
@@ -56,75 +53,24 @@ def _group() -> None:
     """
 
 
-@app.command()
-def prototypes(
-    run: LatestRun = None,
-    *,
-    out: Picture = None,
-    channels: Channels = None,
-    top: Annotated[
-        int | None, Option(min=1, metavar="N", help="How many of the most used to draw.")
-    ] = None,
-) -> None:
-    """The prototypes, early and final, with their nearest segments.
+def _add_command(name: str) -> None:
+    def command(
+        run: Path | None, out: Path | None, file: str | None = None, **options: Any
+    ) -> None:
+        _draw(name, run, out, file, {k: v for k, v in options.items() if v is not None})
 
-    \b
-    Example:
-      prosar viz prototypes runs/plant --channels flow,pressure --top 4
-    """
-    draw("prototypes", run, out, top=top, **Choice(channels=channels).given())
+    kind = KINDS[name]
+    types = {"run": LatestRun, "out": Picture} | {key: OPTIONS[key] for key in kind.options}
+    parameters = [
+        Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for key, annotation in types.items()
+    ]
+    command.__doc__ = f"{kind.shows}\n\n\b\nExample:\n  prosar viz {name} {kind.example}"
+    app.command(name)(with_parameters(command, parameters))
 
 
-@app.command()
-def latent(run: LatestRun = None, *, out: Picture = None) -> None:
-    """t-SNE of embeddings and latent prototypes, early and final.
-
-    \b
-    Example:
-      prosar viz latent runs/demo --out latent.svg
-    """
-    draw("latent", run, out)
-
-
-@app.command()
-@grouped
-def alignment(run: LatestRun = None, *, out: Picture = None, choice: Choice) -> None:
-    """One series' DTW costs, the path and the mask.
-
-    \b
-    Example:
-      prosar viz alignment runs/demo --series 12
-    """
-    draw("alignment", run, out, **choice.given())
-
-
-@app.command()
-@grouped
-def augmentation(
-    run: LatestRun = None,
-    *,
-    out: Picture = None,
-    choice: Choice,
-    seed: Annotated[int, Option(min=0, metavar="N", help="The seed of the view's noise.")] = 0,
-) -> None:
-    """The seven stages from a series to its view.
-
-    \b
-    Example:
-      prosar viz augmentation runs/plant --start 2024-03-01
-    """
-    draw("augmentation", run, out, random_state=seed, **choice.given())
-
-
-@app.command()
-def losses(run: LatestRun = None, *, out: Picture = None) -> None:
-    """Each loss, the prototypes in use and the effective rank.
-
-    \b
-    Example:
-      prosar viz losses runs/plant --out losses.pdf
-    """
-    draw("losses", run, out)
+for _name in KINDS:
+    _add_command(_name)
 
 
 @app.command()
@@ -151,22 +97,31 @@ def sensitivity(
     _write(lambda: plot_sensitivity(sweep), out, [] if run is None else [run])
 
 
-def draw(
-    kind: str, folder: Path | None, out: Path | None, file: str | None = None, **options: Any
+def _draw(
+    kind: str, folder: Path | None, out: Path | None, file: str | None, options: dict[str, Any]
 ) -> None:
     """Write a run's figure of this kind, on `file` or else on the run's own data."""
-    from prosar_cli.commands.workspace import read_again
-    from prosar_cli.figures.kinds import figure_of
     from prosar_cli.runs import Run
+    from prosar_cli.runs.reading import Reader, with_columns
+    from prosar_cli.runs.tasks import result_on
+    from prosar_cli.runs.training import with_weights
 
-    run = Run.open(folder)
+    opened = Run.open(folder)
+    if "channels" in options:
+        options["channels"] = comma_list(options["channels"])
 
     def make() -> Figure:
-        if file is None:
-            return figure_of(kind, run, None if kind == "losses" else run.source().train, options)
-        return figure_of(kind, run, read_again(run, file, {}), options)
+        run = with_weights(opened) if KINDS[kind].pretrained else opened
+        if kind == "losses":  # the one figure that does without the data
+            return figure_of(kind, run, None)
+        if file is None and KINDS[kind].pretrained:
+            data = with_columns(run.source().train, run.columns)
+        else:
+            data = Reader().read(file or run.data.source, run, "test" if file else "train")[1]
+        return figure_of(kind, run, data, result_on(run, kind, data), **options)
 
-    _write(make, out or run.folder / f"{kind}.png", [*run.files, *map(Path, filter(None, [file]))])
+    inputs = [*opened.files, Path(file)] if file else opened.files
+    _write(make, out or opened.folder / f"{kind}.png", inputs)
 
 
 def _write(make: Callable[[], Figure], out: Path, inputs: list[Path]) -> None:

@@ -2,28 +2,28 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from prosar_cli.figures import choices, lines, style
 from prosar_cli.figures.sample import series_name
+from prosar_cli.runs import Run
+from prosar_cli.runs.tasks import TaskResult, kept_path
 from prosar_eval import AnomalyDetector
 from prosar_eval.tasks.anomaly_report import likest_quiet
 from prosar_eval.tasks.encoders import like_fitted
-
-if TYPE_CHECKING:
-    from prosar_cli.runs import Run
+from prosar_models import ProSAR
 
 _CHANNELS_SHOWN, _CONTEXT = 3, 24
 _ALARM = "#f8d9c4"
 
 
-def from_run(run: Run, data: Any, **options: Any) -> Figure:
+def from_run(run: Run, data: Any, result: TaskResult | None, **options: Any) -> Figure:
     """Draw with the run's detector, or else with one fitted on the run's data."""
-    model = run.model("cpu")
-    if path := run.kept("detector"):
+    model = ProSAR(device="cpu")
+    if path := kept_path(run, "detector"):
         return plot_anomalies(AnomalyDetector.load(path, model), data, **options)
     return plot_anomalies(AnomalyDetector(model).fit(run.source().train), data, **options)
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from prosar_cli.commands.classify import kept_classifier
 from prosar_cli.figures.choices import Key, Moment, pick_channels, pick_series, pick_step, times_of
 from prosar_cli.figures.lines import Clock, draw, few_ticks
 from prosar_cli.figures.sample import series_name
 from prosar_cli.figures.style import INK, literal, new_figure, short, styled
 from prosar_cli.runs import Run
+from prosar_cli.runs.tasks import TaskResult, check_classifier, kept_classifier
 from prosar_eval import Classifier, Dataset, encoder_channels
 from prosar_eval.tasks.classification.explanation import explain
 from prosar_eval.tasks.classification.head import Embedded
@@ -86,7 +86,6 @@ def _range(values: Any) -> tuple[float, float]:
     return known.min() - margin, known.max() + margin
 
 
-def from_run(run: Run, data: Dataset, **options: Any) -> Figure:
-    if not run.classifier_path.exists():
-        raise ValueError(f"{run.folder} keeps no classifier; make one with `prosar classify`")
+def from_run(run: Run, data: Dataset, result: TaskResult | None, **options: Any) -> Figure:
+    check_classifier(run)
     return plot_explanation(kept_classifier(run, run.model("cpu")), data, **options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,12 +31,11 @@ from prosar_cli.figures.style import (
     new_figure,
     styled,
 )
+from prosar_cli.runs import Run
+from prosar_cli.runs.tasks import TaskResult, kept_path
 from prosar_eval import BENCHMARKS, Dataset, Forecaster, read
 from prosar_eval.tasks.forecasting.columns import HORIZON, Columns, named, usual_horizon, value_ends
 from prosar_models import ProSAR
-
-if TYPE_CHECKING:
-    from prosar_cli.runs import Run
 
 _MAX_FITTED_STEPS = 5000
 _MAX_FITTED_VALUES = 250_000
@@ -46,11 +45,11 @@ _MIN_HISTORY = 48
 _TARGETS_SHOWN = 3
 
 
-def from_run(run: Run, data: Any, **options: Any) -> Figure:
+def from_run(run: Run, data: Any, result: TaskResult | None, **options: Any) -> Figure:
     """Draw the targets of the run's forecaster, or else a benchmark's own."""
     model = run.model("cpu")
     roles: dict[str, Any] = {"known": run.data.known or None}
-    if path := run.kept("forecaster"):
+    if path := kept_path(run, "forecaster"):
         kept = Forecaster.load(path, model)
         roles = {"targets": kept.targets_, "known": kept.known_}
     elif not options.get("channels") and (benchmark := BENCHMARKS.get(run.name)):

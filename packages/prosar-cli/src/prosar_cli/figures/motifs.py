@@ -7,11 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from prosar_cli.figures import choices, lines, style
+from prosar_cli.runs import Run
+from prosar_cli.runs.tasks import TaskResult
 from prosar_eval.tasks.arrays import Scaling
 from prosar_eval.tasks.encoders import encoder_channels
 from prosar_models import ProSAR
 
 _MOTIFS_SHOWN, _OCCURRENCES_SHOWN, _CHANNELS_SHOWN = 6, 30, 3
+
+
+def from_run(run: Run, data: Any, result: TaskResult | None, **options: Any) -> Figure:
+    return plot_motifs(ProSAR(device="cpu"), data, **options)
 
 
 @style.styled

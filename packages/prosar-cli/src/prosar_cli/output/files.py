@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from prosar_eval.files import atomic
 
 RUNS = Path("runs")
@@ -27,6 +29,10 @@ def read_json(path: Path) -> Iterator[Any]:
     """Give a file's content to a block that unpacks it; a wrong structure is refused by name."""
     try:
         yield json.loads(path.read_bytes())
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise ValueError(f"{path} is damaged ({fault}); restore or delete it") from error
     except (json.JSONDecodeError, UnicodeError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is damaged ({error!r}); restore or delete it") from error
 

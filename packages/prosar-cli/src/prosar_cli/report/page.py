@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -21,6 +22,8 @@ from prosar_cli.report.gallery import HEIGHT, WIDTH, make_gallery
 from prosar_cli.runs import Run
 from prosar_cli.runs.folder import known_runs
 from prosar_cli.runs.training import difference
+from prosar_eval import Source
+from prosar_models import data_kind
 
 
 def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
@@ -28,22 +31,19 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
 
     `channels` are the names or positions of those to draw in the gallery.
     """
-    model, source, twins = run.model("cpu"), run.source(), _twins(run)
-    scored = next((other for other in (run, *twins) if other.results_path.exists()), run)
-    # Tasks that need no gradient steps make a run of their own.
-    untrained = [o for o in known_runs() if o.config.get("train.steps") == 0 and o != run]
-    done = tasks.tasks_done(run)
-    for other in twins + [other for other in untrained if other.fingerprint == run.fingerprint]:
-        names = {task.name for task in done}
-        done += [t for t in tasks.tasks_done(other, only=run.data.source) if t.name not in names]
-    example = model.kind_ == "stream" and not any(task.name.startswith("forecast") for task in done)
-    results, evaluation = scored.results(), {}
-    if scored.evaluation_path.exists():
-        with read_json(scored.evaluation_path) as content:
-            evaluation = dict(content)
-    evaluate = tasks.spelled(evaluation["arguments"]) if "arguments" in evaluation else None
-    sample = Sample.of(model, source.train)
-    shown = pick_channels(sample.data, channels, model)
+    others = [other for other in known_runs() if not other.folder.samefile(run.folder)]
+    done = tasks.tasks_done(run, [o for o in others if o.data.source == run.data.source])
+    sections = _verdict_section(run, others)
+    try:
+        source = run.source()
+    except OSError, ValueError:
+        if not done:
+            raise
+        sections["warnings"] = ["The run's file has moved or changed, so only results are shown."]
+    else:
+        sections |= _data_section(run, source)
+        if run.is_pretrained:
+            sections |= _model_sections(run, source, channels, done)
     script = files(__package__).joinpath("gallery.js").read_text(encoding="utf-8")
     environment = Environment(
         loader=PackageLoader(__package__, ""),
@@ -56,37 +56,67 @@ def render_report(run: Run, *, channels: Sequence[Key] | None = None) -> str:
     return environment.get_template("page.html").render(
         run=run,
         version=__version__,
-        data=facts.data_facts(run, source),
-        channels=facts.channel_table(source.train),
-        verdict=verdict(results, evaluation.get("tested")) if results else {},
-        results=results
-        and dataset_table(
-            results, with_published=evaluation.get("published", run.data.is_published)
-        ),
-        caveats=evaluation.get("caveats", []),
-        twin=scored is not run,
         tasks=done,
-        unlabelled=model.kind_ != "stream" and source.train.labels is None,
-        forecast=tasks.example_forecast(run, source.train) if example else None,
-        pretrain=tasks.repeating(run, "pretrain"),
-        evaluate=evaluate or f"{tasks.repeating(run, 'eval')} --seeds 3",
-        gallery=make_gallery(sample, shown),
-        box=f"0 0 {WIDTH} {HEIGHT}",
-        health=facts.health_facts(run, model),
-        warnings=facts.health_warnings(run, model),
-        losses=model.history_ and tasks.picture(plot_losses(model), plot_losses(model, columns=2)),
-        settings=facts.settings(model),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        **sections,
     )
 
 
-def _twins(run: Run) -> list[Run]:
-    """Runs that differ from `run` in their holdout alone, as those of `eval` and of tasks do."""
-    return [
-        other
-        for other in known_runs()
-        if other.code == run.code
-        and other.holdout != run.holdout
-        and not difference(other, replace(run, holdout=other.holdout))
-    ]
+def _data_section(run: Run, source: Source) -> dict[str, Any]:
+    is_stream = data_kind(source.train, run.training.settings) == "stream"
+    return {
+        "data": facts.data_facts(run, source),
+        "channels": facts.channel_table(source.train),
+        "unlabelled": not is_stream and source.train.labels is None,
+    }
+
+
+def _model_sections(
+    run: Run, source: Source, channels: Sequence[Key] | None, done: list[tasks.Done]
+) -> dict[str, Any]:
+    """The prototypes, the training and the settings."""
+    model = run.model("cpu")
+    sample = Sample.of(model, source.train)
+    sections = {
+        "gallery": make_gallery(sample, pick_channels(sample.data, channels, model)),
+        "box": f"0 0 {WIDTH} {HEIGHT}",
+        "health": facts.health_facts(run, model),
+        "warnings": facts.health_warnings(run, model),
+        "pretrain": tasks.repeating(run, "pretrain"),
+        "settings": facts.settings(model),
+    }
+    if model.history_:
+        sections["losses"] = tasks.picture(plot_losses(model), plot_losses(model, columns=2))
+    if model.kind_ == "stream" and not any(task.name.startswith("forecast") for task in done):
+        sections["forecast"] = tasks.example_forecast(run, source.train)
+    return sections
+
+
+def _verdict_section(run: Run, others: list[Run]) -> dict[str, Any]:
+    """What `prosar eval` found with this run, or with one that differs in its holdout alone."""
+    candidates = [run, *(other for other in others if _is_twin(other, run))]
+    scored = next((other for other in candidates if other.results_path.exists()), run)
+    results, evaluation = scored.results(), {}
+    if scored.evaluation_path.exists():
+        with read_json(scored.evaluation_path) as content:
+            evaluation = dict(content)
+    section: dict[str, Any] = {"evaluate": f"{tasks.repeating(run, 'eval')} --seeds 3"}
+    if "arguments" in evaluation:
+        section["evaluate"] = tasks.spelled(evaluation["arguments"])
+    if results:
+        published = evaluation.get("published", run.data.is_published)
+        section |= {
+            "verdict": verdict(results, evaluation.get("tested")),
+            "results": dataset_table(results, with_published=published),
+            "caveats": evaluation.get("caveats", []),
+            "twin": scored is not run and run.is_pretrained,
+        }
+    return section
+
+
+def _is_twin(other: Run, run: Run) -> bool:
+    if not run.is_pretrained:
+        return other.fingerprint == run.fingerprint
+    same_but_holdout = not difference(other, replace(run, holdout=other.holdout))
+    return other.code == run.code and other.holdout != run.holdout and same_but_holdout

@@ -11,15 +11,14 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from prosar_cli.commands.workspace import read_again
 from prosar_cli.figures.kinds import figure_of
 from prosar_cli.figures.style import save_figure
-from prosar_cli.output.files import read_json
+from prosar_cli.options import without_folders
 from prosar_cli.output.terminal import Table
 from prosar_cli.runs import Run
 from prosar_cli.runs.configuration import TrainingConfig
+from prosar_cli.runs.tasks import TaskResult, result_paths
 from prosar_eval import BENCHMARKS, Dataset
-from prosar_eval.protocols.identity import fingerprint
 
 _PHONE_INCHES = 4.8
 
@@ -36,40 +35,38 @@ class Picture:
 
 @dataclass(frozen=True)
 class Done:
-    """A task's last run. It has no picture if its file has since moved or changed."""
+    """A task's last result. It has no picture if its file has since moved or changed."""
 
     name: str
     command: str
+    pretrained: bool
     tables: list[Table]
     picture: Picture | None
 
 
-def tasks_done(run: Run, *, only: str | None = None) -> list[Done]:
-    """The tasks run with `run`, on any file or on this one `only`."""
-    done = []
-    for path in sorted(run.tasks_folder.glob("*.json"), key=lambda path: path.stat().st_mtime):
-        if path == run.evaluation_path:
-            continue
-        with read_json(path) as record:
-            tables = [Table(**table) for table in record["tables"]]
-            arguments, file, options = record["arguments"], record["file"], record["options"]
-            reading, read = record["reading"], record["fingerprint"]
-        if only not in (None, file):
-            continue
-        try:
-            data = read_again(run, file, reading)
-            same = fingerprint(data) == read
-            drawn = picture(figure_of(path.stem, run, data, options)) if same else None
-        except OSError, ValueError:
-            drawn = None
-        done.append(Done(f"{arguments[0]}: {Path(file).name}", spelled(arguments), tables, drawn))
-    return done
+def tasks_done(run: Run, others: Iterable[Run] = ()) -> list[Done]:
+    """The last result of each task on each file, in `run` and in `others` of the same file."""
+    stored = [(owner, path) for owner in (run, *others) for path in result_paths(owner)]
+    latest = {}
+    for owner, path in sorted(stored, key=lambda found: found[1].stat().st_mtime):
+        result = TaskResult.read(owner, path)
+        latest[result.kind, result.data.source] = owner, result
+    return [_done(owner, result) for owner, result in latest.values()]
+
+
+def _done(run: Run, result: TaskResult) -> Done:
+    try:
+        drawn = picture(figure_of(result.kind, run, result.dataset(), result))
+    except OSError, ValueError:
+        drawn = None
+    name = f"{result.arguments[0]}: {Path(result.data.source).name}"
+    return Done(name, spelled(result.arguments), result.pretrained, result.tables, drawn)
 
 
 def example_forecast(run: Run, data: Dataset) -> Picture | None:
     """A forecast of the data's last rows, unless it is too short."""
     with suppress(ValueError):
-        return picture(figure_of("forecast", run, data, {}))
+        return picture(figure_of("forecast", run, data))
     return None
 
 
@@ -120,10 +117,4 @@ def repeating(run: Run, command: str) -> str:
 
 def spelled(arguments: Iterable[str]) -> str:
     """A command line without absolute paths: a page gets passed on, and those are private."""
-    words = []
-    for argument in arguments:
-        option, equals, value = (
-            argument.partition("=") if argument[:2] == "--" else ("", "", argument)
-        )
-        words.append(option + equals + (Path(value).name if Path(value).is_absolute() else value))
-    return shlex.join(["prosar", *words])
+    return shlex.join(["prosar", *without_folders(arguments)])

@@ -1,15 +1,20 @@
 """What identifies a piece of work: the data, and how to pretrain on it."""
 
-from dataclasses import dataclass, field, replace
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
+
 from prosar_cli import MEMBERS
 from prosar_cli.output.terminal import download_progress, note
 from prosar_eval import BENCHMARKS, Dataset, Source, load, locate
-from prosar_eval.protocols.identity import digest
+from prosar_eval.protocols.identity import digest, fingerprint
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,12 @@ class DataSpec:
     known: list[str] = field(default_factory=list)
 
     @classmethod
-    def parse(cls, text: str, read_options: dict[str, Any], **fields: Any) -> Self:
+    def parse(cls, text: str, read_options: dict[str, Any], **changes: Any) -> Self:
         source = registered_name(text)
         if source is None:  # what does not exist is left as typed, for `load` to refuse
             path = Path(text).expanduser()
-            source = str(path.absolute()) if text and path.exists() else text
-        data = cls(source, read_options, **fields)
+            source = _absolute(path) if text and path.exists() else text
+        data = cls(source, read_options, **changes)
         return replace(data, univariate=data.univariate or data.target is not None)
 
     @property
@@ -86,9 +91,9 @@ class TrainingConfig:
         steps = {} if self.steps is None else {"train.steps": self.steps}
         return check_settings(self.preset, {**self.settings, **steps}).flat()
 
-    def varied(self, settings: dict[str, Any] | None = None, **fields: Any) -> Self:
-        """With these settings laid over its own, and these fields in place of its own."""
-        return replace(self, settings=self.settings | (settings or {}), **fields).checked()
+    def varied(self, settings: dict[str, Any] | None = None, **changes: Any) -> Self:
+        """With these settings laid over its own, and these `changes` in place of its own."""
+        return replace(self, settings=self.settings | (settings or {}), **changes).checked()
 
     def describe(self) -> str:
         """Everything but the seed, such as "paper preset, 50 steps, loss.intra=0.5"."""
@@ -96,6 +101,37 @@ class TrainingConfig:
         settings = [f"{key}={value}" for key, value in self.settings.items()]
         start = [f"from {Path(self.start).name}"] if self.start else []
         return ", ".join([f"{self.preset} preset", *steps, *settings, *start])
+
+
+def _absolute(path: Path) -> str:
+    """One spelling for each path. Links are followed only where ".." makes that necessary."""
+    return str(path.resolve() if ".." in path.parts else path.absolute())
+
+
+def content_key(dataset: Dataset) -> str:
+    """A hash of all that was read: beside the values, every id, time and column of text."""
+    content = hashlib.sha256(fingerprint(dataset).encode())
+    for part in fields(dataset):
+        if part.name not in ("values", "notes"):
+            _add(content.update, getattr(dataset, part.name))
+    return content.hexdigest()
+
+
+def _add(update: Callable[[bytes], None], value: object) -> None:
+    match value:
+        case pd.DatetimeIndex():
+            _add(update, (str(value.tz), value.to_numpy(f"datetime64[{value.unit}]")))
+        case pd.Index() | np.ndarray():
+            array = np.asarray(value)
+            update(f"{array.dtype.str}{array.shape}".encode())
+            update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+        case Mapping():
+            _add(update, tuple(value.items()))
+        case tuple():
+            for item in value:
+                _add(update, item)
+        case _:
+            update(f"{value!r},".encode())
 
 
 def registered_name(text: str) -> str | None:

@@ -1,11 +1,14 @@
-"""Run folders: a model, the record of what made it, and what was computed from it."""
+"""Run folders: the record of a file, what tasks found in it, and any model pretrained on it."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import TypeAdapter
 
 from prosar_cli.options import Holdout
 from prosar_cli.output.files import (
@@ -21,31 +24,29 @@ from prosar_cli.output.files import (
     write_json,
 )
 from prosar_cli.runs.configuration import DataSpec, TrainingConfig
-from prosar_eval import Result, Source
-from prosar_eval.data.packed import PACKED
+from prosar_eval import BENCHMARKS, Result, Source
 from prosar_eval.protocols.identity import fingerprint
 
 if TYPE_CHECKING:
     from prosar_models import ProSAR
 
-FORMAT = 2
+FORMAT = 3
 NEXT = ".next"  # the folder inside a run in which its replacement is trained
-_NOT_RUNS = ("results", "sweeps")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """A folder with `run.json` and, once training has saved anything, `model.safetensors`.
 
     Attributes
     ----------
     name : the dataset's name.
-    data, training : what was trained on, and how.
-    config : every setting that `training` stood for.
+    data, training : the run's file, and how it was or would be pretrained on.
+    config : every setting that `training` stood for; empty until pretraining starts.
     fingerprint : a hash of the training split as it was read.
     holdout : what pretraining did not see: the "test" data of `eval`, the last rows, on which
         `forecast` runs its "backtest", or "none".
-    columns : the model's channels, or None if the data names none.
+    columns : the run's channels, or None if the data names none.
     notes : every decision made in reading, and any caveat about the data.
     code, weights : hashes of the source that trained it and, once finished, of its model's file.
         Format 1 has neither.
@@ -67,19 +68,97 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path | str | None = None) -> Self:
-        """Open a run; by default the one last pretrained or evaluated from this directory."""
-        folder = _latest() if folder is None else _any_case(Path(folder))
+        """Open a run; by default the one that a command last made or matched in this directory."""
+        folder = _latest() if folder is None else in_any_case(Path(folder))
         if not is_run(folder):
             raise FileNotFoundError(
                 f"{folder} is not a run folder (no {RECORD}); make one with `prosar pretrain`"
             )
-        path = folder / RECORD
-        if is_run(folder / NEXT) and not (folder / NEXT / MODEL).exists():
-            path = folder / NEXT / RECORD if cls.open(folder / NEXT).finished else path
+        path, following = folder / RECORD, folder / NEXT
+        # A replacement's weights are moved here before its record, and a kill may come between.
+        if is_run(following) and not (following / MODEL).exists() and cls.open(following).finished:
+            path = following / RECORD
         with read_json(path) as record:
-            check_format(path, record.pop("format"), FORMAT)
-            data, training = DataSpec(**record.pop("data")), TrainingConfig(**record.pop("recipe"))
-            return cls(folder, data=data, training=training, **record)
+            version = record.pop("format")
+            check_format(path, version, FORMAT)
+            record["training"] = record.pop("recipe")
+            run = TypeAdapter(cls).validate_python(record | {"folder": folder})
+        if version < 3:  # its paths are absolute
+            return run
+        data = replace(run.data, source=run.absolute(run.data.source))
+        start = run.training.start and run.absolute(run.training.start)
+        return replace(run, data=data, training=replace(run.training, start=start))
+
+    @classmethod
+    def without_model(cls, data: DataSpec, source: Source, training: TrainingConfig) -> Self:
+        """The record of a file as it was just read. It has no folder yet."""
+        dataset = source.train
+        return cls(
+            folder=Path(),
+            name=source.name,
+            data=data,
+            training=training,
+            config={},
+            fingerprint=fingerprint(dataset),
+            holdout="none",
+            columns=None if dataset.columns is None else list(dataset.columns),
+            frequency=dataset.frequency,
+            notes=list(dataset.notes),
+        )
+
+    def write(self) -> None:
+        data, training = self.data, self.training
+        record = {
+            "format": FORMAT,
+            "name": self.name,
+            "data": {
+                "source": self.relative(data.source),
+                "read_options": data.read_options,
+                "univariate": data.univariate,
+                "target": data.target,
+                "known": data.known,
+            },
+            "recipe": {
+                "preset": training.preset,
+                "settings": training.settings,
+                "steps": training.steps,
+                "seed": training.seed,
+                "start": training.start and self.relative(training.start),
+            },
+            "config": self.config,
+            "fingerprint": self.fingerprint,
+            "holdout": self.holdout,
+            "columns": self.columns,
+            "frequency": self.frequency,
+            "notes": self.notes,
+            "finished": self.finished,
+            "code": self.code,
+            "weights": self.weights,
+        }
+        write_json(self.folder / RECORD, record)
+
+    def relative(self, source: str) -> str:
+        """A path as the run stores it, so that a project can move. A dataset's name stays."""
+        if source in BENCHMARKS:
+            return source
+        if Path(source).absolute().anchor != self._base.anchor:  # another drive on Windows
+            return source
+        path = Path(os.path.relpath(source, self._base)).as_posix()
+        return f"./{path}" if path in BENCHMARKS else path
+
+    def absolute(self, stored: str) -> str:
+        """The path or name that `relative` was given."""
+        return stored if stored in BENCHMARKS else os.path.normpath(self._base / stored)
+
+    @property
+    def _base(self) -> Path:
+        folder = self.folder.resolve()
+        return folder.parent if folder.name == NEXT else folder
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether pretraining has started. Until a command needs weights, a run has none."""
+        return bool(self.config)
 
     @property
     def model_path(self) -> Path:
@@ -91,17 +170,13 @@ class Run:
 
     @property
     def tasks_folder(self) -> Path:
-        """What tasks fitted and found. It is emptied when the weights change."""
+        """What tasks fitted and found; see `runs.tasks`."""
         return self.folder / TASKS
 
     @property
     def evaluation_path(self) -> Path:
         """The command that gave `results`, and what must be said beside them."""
         return self.tasks_folder / "eval.json"
-
-    def kept(self, name: str) -> Path | None:
-        """The file of the task last fitted by `Workspace.fitted` under this name, if any."""
-        return next(self.tasks_folder.glob(f"{name}-*.npz"), None)
 
     @property
     def results_path(self) -> Path:
@@ -120,18 +195,23 @@ class Run:
         from prosar_models import ProSAR
 
         model = ProSAR.load(self.model_path, device=device)
-        names = list(getattr(model, "feature_names_in_", ())) or None
-        made = model.random_state, model.preset, model.steps, names
-        asked = self.training.seed, self.training.preset, self.training.steps, self.columns
-        if weights_hash(self.model_path) != self.weights if self.weights else made != asked:
+        if not self._is_own(model):
             raise ValueError(
                 f"{self.model_path} is not this run's own; restore it or pretrain again"
             )
         return model
 
+    def _is_own(self, model: ProSAR) -> bool:
+        if self.weights:
+            return weights_hash(self.model_path) == self.weights
+        # An unfinished run, or one of format 1, has no hash of its weights.
+        names = list(getattr(model, "feature_names_in_", ())) or None
+        made = model.random_state, model.preset, model.steps, names
+        return made == (self.training.seed, self.training.preset, self.training.steps, self.columns)
+
     def data_as_read(self, load: Callable[[DataSpec], Source] = DataSpec.load) -> DataSpec:
-        """`data`, with the options that make today's reader choose as that of format 1 did."""
-        if not self.code and self.columns:
+        """`data`, with any options that today's reader needs to read it as an earlier one did."""
+        if self.columns:
             columns = {"columns": ",".join(self.columns)}
             for pinned in ({}, columns, columns | {"time_format": "number"}):
                 data = replace(self.data, read_options=self.data.read_options | pinned)
@@ -141,20 +221,22 @@ class Run:
         return self.data
 
     def source(self, load: Callable[[DataSpec], Source] = DataSpec.load) -> Source:
-        """Read the run's data again, whole, and make sure that it is what was trained on."""
+        """Read the run's data again, whole. It must be what the run's model was trained on."""
         try:
-            source = load(self.data_as_read(load))
+            source = load(self.data)
+            if not self.is_pretrained or fingerprint(source.train) == self.fingerprint:
+                return source
+            if (data := self.data_as_read(load)) != self.data:
+                return load(data)
         except (OSError, ValueError) as error:
             raise OSError(
-                f"{self.folder} was trained on {self.data.source}, which can no longer be read "
+                f"{self.folder} was made from {self.data.source}, which can no longer be read "
                 f"({error}); put it back or pretrain again"
             ) from error
-        if fingerprint(source.train) != self.fingerprint:
-            raise ValueError(
-                f"{self.data.source} has changed since {self.folder} was trained on it; "
-                "restore it or pretrain again"
-            )
-        return source
+        raise ValueError(
+            f"{self.data.source} has changed since {self.folder} was trained on it; "
+            "restore it or pretrain again"
+        )
 
     def results(self) -> list[Result]:
         """The test results that `prosar eval` left, with the controls; empty before it has run."""
@@ -175,12 +257,6 @@ class Run:
             folder = self.folder.resolve().relative_to(Path.cwd()) if inside else self.folder
             write_json(LATEST, str(folder))
 
-    def write(self) -> None:
-        record = {key: value for key, value in asdict(self).items() if key != "folder"}
-        write_json(
-            self.folder / RECORD, {"format": FORMAT, "recipe": record.pop("training"), **record}
-        )
-
 
 def weights_hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
@@ -190,20 +266,12 @@ def is_run(folder: Path) -> bool:
     return (folder / RECORD).is_file()
 
 
-def _any_case(folder: Path) -> Path:
+def in_any_case(folder: Path) -> Path:
     """Dataset names take any letter case, so the folders named after them do too."""
     if folder.exists() or folder.parent.name != RUNS.name or not folder.parent.is_dir():
         return folder
     twins = (path for path in folder.parent.iterdir() if path.name.lower() == folder.name.lower())
     return next(twins, folder)
-
-
-def default_folder(data: str) -> Path:
-    """`runs/<name>`, for a dataset's name, a file or a folder."""
-    path = Path(data).expanduser().absolute()
-    name = path.resolve().name if path.is_dir() else path.stem
-    name = Path(name).stem if path.suffix.lower() in PACKED else name
-    return _any_case(RUNS / (f"{name}-run" if name.lower() in _NOT_RUNS else name))
 
 
 def known_runs() -> list[Run]:
