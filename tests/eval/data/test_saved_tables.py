@@ -96,7 +96,7 @@ def test_one_missing_cell_leaves_the_other_channel(read_text, cell):
     [
         ('date,"flow\n(l/s)","level\n(cm)"\n' + lines(*ROWS), ("flow (l/s)", "level (cm)")),
         (lines("when,101,205", *ROWS), ("101", "205")),
-        ("site,2019,2020,2021\nx,1.5,2,3\ny,4,5.5,6\n", ("2019", "2020", "2021")),
+        ("month,2019,2020,2021\n1,1.5,2,3\n2,4,5.5,6\n3,7,8,9\n", ("2019", "2020", "2021")),
     ],
 )
 def test_unusual_headers(read_text, content, columns):

@@ -104,10 +104,11 @@ def test_unclear_times_are_refused(read_text, stamps, options, message):
 
 
 def test_two_date_columns_need_a_choice():
-    frame = table(TIMES, "start").assign(end=TIMES + pd.Timedelta("1h"))
-    with pytest.raises(ValueError, match=r"'start', 'end'.*--time"):
+    frame = table(TIMES, "ordered").assign(end=TIMES + pd.Timedelta("1h"))
+    with pytest.raises(ValueError, match=r"'ordered', 'end'.*--time"):
         read(frame)
     assert read(frame, time="end").times[0][0].hour == 1
+    assert read(frame.rename(columns={"ordered": "Start"})).times[0][0].hour == 0
 
 
 def test_pattern_option(read_text):

@@ -111,8 +111,11 @@ def _describe(title: str, dataset: Dataset) -> None:
         facts |= {"times": f"{first} to {last}", "frequency": str(dataset.frequency)}
     for name, labels in (("labels", dataset.labels), ("step labels", dataset.step_labels)):
         if labels is not None:
-            values, counts = np.unique(labels, return_counts=True)
-            facts[name] = _some([f"{v} ({n:,})" for v, n in zip(values, counts, strict=True)])
+            if labels.ndim == 2:  # without the padding of short series
+                labels = labels[np.arange(labels.shape[1]) < dataset.lengths[:, None]]
+            counts = zip(*np.unique(labels, return_counts=True), strict=True)
+            named = {"unlabelled" if str(v) in ("", "nan") else v: n for v, n in counts}
+            facts[name] = _some([f"{label} ({count:,})" for label, count in named.items()])
     show(Table(title, ["read as", ""], list(facts.items()), labels=2))
 
     shown = dataset.values[:, :, :_SHOWN]

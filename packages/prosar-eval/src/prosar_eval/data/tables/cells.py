@@ -43,6 +43,7 @@ def column_names(names: Sequence[str], *, named: bool) -> list[str]:
 class _Parsed:
     values: Floats
     not_numbers: NDArray[np.bool_]
+    unit: str = ""
 
 
 @dataclass
@@ -114,7 +115,8 @@ class Table:
         if parsed is None:
             raise ValueError(f"column {quoted(name)} does not hold numbers")
         if len(bad := np.flatnonzero(parsed.not_numbers | np.isinf(parsed.values))):
-            problem = "not a number" if parsed.not_numbers[bad[0]] else "infinite"
+            like = f" in {quoted(parsed.unit)}, as most are" if parsed.unit else ""
+            problem = f"not a number{like}" if parsed.not_numbers[bad[0]] else "infinite"
             cell = quoted(self[name].iloc[bad[0]])
             if bad[0] == 0 and self.delimiter and not self.named and parsed.not_numbers[0]:
                 problem += f" (for a row of names, set {option('header')})"
@@ -148,16 +150,20 @@ class Table:
     def _convert_untidy(self, name: str, text: pa.Array) -> _Parsed | None:
         tokens = spelling.MISSING | {token.lower() for token in self.options.missing}
         absent = pc.is_in(pc.utf8_lower(text), pa.array(sorted(tokens), text.type))
+        absent = pc.or_(absent, pc.match_substring_regex(text, spelling.FLAGGED_MISSING))
         text = pc.if_else(absent, None, text)
         present = text.drop_null()
-        sample = _normalised(present[:: max(len(present) // 1000, 1)])
+        sample, _ = _unmarked(present[:: max(len(present) // 1000, 1)])
         if len(sample) and not (_matches(sample, ".") | _matches(sample, ",")).any():
             return None
-        cells = _normalised(text)
+        cells, marks = _unmarked(text)
+        agree, unit = _marks_agree(cells, marks)
+        if unit and len(pc.unique(present)) == 1 < len(present):  # a setting, such as "15 min"
+            return None
         mark = self._decimal or self._own_decimal(name, cells)
         valid = _matches(cells, mark)
         either = valid | _matches(cells, "," if mark == "." else ".")
-        if 2 * either.sum() < len(present):
+        if 2 * (either & agree).sum() < len(present):
             return None
         digits = pc.replace_substring_regex(cells, "[,' ]" if mark == "." else "[.' ]", "")
         digits = pc.if_else(valid, pc.replace_substring(digits, ",", "."), None)
@@ -166,9 +172,10 @@ class Table:
         if pc.any(absent).as_py():
             found = pc.unique(pa.array(self[name]).filter(absent)).to_pylist()
             self.note(f"read {listed(found)} as missing")
-        if pc.any(pc.match_substring_regex(present, spelling.UNIT_SIGNS)).as_py():
-            self.note(f"column {quoted(name)}: currency, degree and per cent signs are ignored")
-        return _Parsed(np.array(digits.cast(pa.float64())), ~valid & np.asarray(text.is_valid()))
+        if found := [mark for mark in pc.unique(marks.filter(valid)).to_pylist() if mark]:
+            self.note(f"ignored {listed(sorted(found))} beside numbers")
+        bad = ~(valid & agree) & np.asarray(text.is_valid())
+        return _Parsed(np.array(digits.cast(pa.float64())), bad, unit)
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -183,7 +190,7 @@ class Table:
             if self.is_text(str(name))
             for cell in part[name].dropna().tolist()
         ]
-        cells = _normalised(pa.array(texts, pa.large_string()))
+        cells, _ = _unmarked(pa.array(texts, pa.large_string()))
         dot, comma = _matches(cells, "."), _matches(cells, ",")
         if (dot & ~comma).any() != (comma & ~dot).any():
             return "." if (dot & ~comma).any() else ","
@@ -203,11 +210,29 @@ class Table:
         return "."
 
 
-def _normalised(text: pa.Array) -> pa.Array:
-    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
+def _unmarked(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Cells as bare numbers in lower case, and the unit, flag or sign that stood beside each."""
+    text = pc.utf8_normalize(text, "NFKC")
+    marks = pa.repeat("", len(text))
+    if pc.any(pc.match_substring_regex(text, r"[^\d.,+-]")).as_py():
+        marks = pc.replace_substring_regex(text, spelling.MARKED + "|^.*$", r"\2\4")
+        text = pc.replace_substring_regex(text, spelling.MARKED, r"\1\3")
+    text = pc.utf8_lower(text)
     for spelled, plain in spelling.REWRITES:
         text = pc.replace_substring_regex(text, spelled, plain)
-    return text
+    return text, marks
+
+
+def _marks_agree(cells: pa.Array, marks: pa.Array) -> tuple[NDArray[np.bool_], str]:
+    """Which cells are on the column's scale, and its unit if it has one.
+
+    A unit must stand on every number but 0, so that "980 ms" is never mixed with "1.2 s".
+    """
+    counts = pd.Series(marks, dtype=TEXT).value_counts()
+    flags = [mark for mark in counts.index if spelling.FLAG.fullmatch(str(mark))]
+    unit = "" if counts.empty or counts.index[0] in flags else str(counts.index[0])
+    agree = pc.is_in(marks, pa.array([unit] if unit else flags, marks.type))
+    return np.asarray(pc.or_(agree, pc.equal(cells, "0")).fill_null(False)), unit
 
 
 def _matches(cells: pa.Array, mark: str) -> NDArray[np.bool_]:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from prosar_eval.data.limits import MAX_COLUMNS, check_width
@@ -16,7 +17,6 @@ Kind = Literal["empty", "number", "date", "word"]
 _NUMBER = re.compile("|".join(spelling.NUMBER.values()))
 _DAMAGED_NUMBER = re.compile(r"\d[.,]\d|[ <>~]\d+$")
 _OPEN_QUOTE = re.compile(r'(^|[,;\t|])"[^",;\t|][^"]*$')
-_YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _SAMPLED_COLUMNS = 200
 _SAMPLED_CHARACTERS = 5000
 
@@ -121,9 +121,14 @@ def _delimiter(lines: list[str], decimal: str | None) -> str:
 def _kind(cell: str) -> Kind:
     if _NUMBER.fullmatch(cell):
         return "number"
-    bare = unicodedata.normalize("NFKC", cell).lower()
-    if not cell or bare in spelling.MISSING:
+    bare = unicodedata.normalize("NFKC", cell)
+    if not cell or bare.lower() in spelling.MISSING:
         return "empty"
+    # With a unit it stays a word, since "10m" may well be a column's name.
+    marked = re.match(spelling.MARKED, bare)
+    if marked and spelling.FLAG.fullmatch(marked.expand(r"\2\4")):
+        bare = marked.expand(r"\1\3")
+    bare = bare.lower()
     for spelled, plain in spelling.REWRITES:
         bare = re.sub(spelled, plain, bare)
     if _NUMBER.fullmatch(bare):
@@ -163,18 +168,15 @@ def _header_and_first_row(
     if first is None:  # nothing but text: later steps say what is wrong with it
         return numbers[0], numbers[0] + 1
     above = [n for n in numbers if n < first]
-    if not above:
-        others = [rows[n] for n in numbers[1:]]
-        if options.header or _is_numbered_header(rows[first], others):
+    others = [rows[n] for n in numbers if n > first]
+    if _holds_years(rows[first]) and not any(map(_holds_years, others[:1])):
+        return first, first + 1
+    named = options.skip_rows is not None and above
+    header = above[0] if named else _best_header(above, rows, width)
+    if header is None:
+        if (options.header and not above) or _is_numbered_header(rows[first], others):
             return first, first + 1
         return None, first
-    header = above[0] if options.skip_rows is not None else _best_header(above, rows, width)
-    if header is None:
-        return (
-            (first, first + 1)
-            if _is_numbered_header(rows[first], [rows[n] for n in body])
-            else (None, first)
-        )
     below = (n for n in numbers if n > header)
     return header, next(n for n in below if n == first or agreement(n)[0] or not _is_units(rows[n]))
 
@@ -212,12 +214,20 @@ def _best_header(above: list[int], rows: dict[int, list[str]], width: int) -> in
     return tied[0]
 
 
+def _holds_years(cells: list[str]) -> bool:
+    """Whether the numbers in a row are three or more evenly spaced years, and nothing else."""
+    numbers = [cell for cell in cells[:_SAMPLED_COLUMNS] if _kind(cell) == "number"]
+    if len(numbers) < 3 or not all(map(spelling.YEAR.fullmatch, numbers)):
+        return False
+    steps = {int(later) - int(year) for year, later in pairwise(numbers)}
+    return len(steps) == 1 and steps != {0}
+
+
 def _is_numbered_header(cells: list[str], others: list[list[str]]) -> bool:
-    """Whether a first row is 0,1,2, a run of years or "label,1,2,3", unlike the rows below."""
+    """Whether a first row is 0,1,2 or "label,1,2,3", unlike the rows below."""
     if any(spelling.names_a_role(cell) for cell in (cells[0], cells[-1])):
         return not any(cells[0] == row[0] and _kind(row[0]) == "word" for row in others)
     names = cells if cells[0].isdigit() else cells[1:]
-    starts = [0, 1, *(int(name) for name in names[:1] if len(names) > 2 and _YEAR.fullmatch(name))]
-    counting = any(names == [str(start + i) for i in range(len(names))] for start in starts)
+    counting = any(names == [str(start + i) for i in range(len(names))] for start in (0, 1))
     fractions = any(not cell.lstrip("-").isdigit() for row in others for cell in row[1:] if cell)
     return counting and len(names) > 1 and fractions

@@ -17,6 +17,7 @@ from prosar_eval.data.tables.spelling import plain_name
 from prosar_eval.data.tables.stamps import number_form
 
 _MOST_CLASSES = 20
+_START_WORDS = {"start", "begin", "from", "von"}
 _TARGET_NAMES = ("y", "value", "target")
 
 
@@ -177,7 +178,8 @@ def _time_columns(table: Table, free: list[str], dates: list[str]) -> list[str]:
     if len(dates) > 1:
         distinct = {name: table[name].nunique() for name in dates}
         finest = [name for name in dates if distinct[name] == max(distinct.values())]
-        dates = [name for name in finest if name in named] or finest
+        starts = [name for name in finest if _START_WORDS & set(plain_name(name).split("_"))]
+        dates = [name for name in finest if name in named] or starts or finest
     if len(dates) > 1:
         raise ValueError(f"{listed(dates)} all hold dates; choose one with {option('time')}")
     if dates:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from prosar_eval.data.dataset import Dataset
 from prosar_eval.data.labels import canonical_labels
-from prosar_eval.data.messages import listed, option, quoted
+from prosar_eval.data.messages import counted, listed, option, quoted
 from prosar_eval.data.tables import spelling
 from prosar_eval.data.tables.cells import TEXT, Table
 from prosar_eval.data.tables.placing import place_in_time, spread
@@ -16,6 +16,7 @@ from prosar_eval.data.tables.roles import Roles, channel_columns, id_table
 from prosar_eval.data.tables.stamps import parse_stamps
 
 _FEWEST_STEPS = 8
+_FEWEST_PERIODS = 3
 _ARCHIVE_FILE = re.compile(r".*_(train|test)\.(tsv|txt)", re.IGNORECASE)
 
 
@@ -29,7 +30,7 @@ def rows_are_series(table: Table, roles: Roles, file_name: str) -> bool:
         return False
     if table.named:
         steps, names = _steps(table), _name_column(table)
-        if steps and (spelling.DATE.match(steps[0]) or (names and _ragged(table, steps))):
+        if _periods(table) or (steps and names and _ragged(table, steps)):
             return True
         marked = roles.label and spelling.plain_name(roles.label) not in spelling.ANOMALY_NAMES
         marked = not roles.id and (marked or any(map(spelling.is_id_name, roles.aside)))
@@ -53,22 +54,27 @@ def rows_are_series(table: Table, roles: Roles, file_name: str) -> bool:
 
 
 def read_series_rows(table: Table, roles: Roles, file_name: str) -> Dataset:
-    label = roles.label
+    periods, label = _periods(table), roles.label
+    if periods:
+        table = _without_empty_rows(table, list(periods))
     if table.options.label is None and label is None and not table.named:
         label = table.names[0] if _is_archive_file(table, file_name) else _class_column(table)
     named = [n for n in roles.aside if spelling.is_id_name(n)]
     id_columns = roles.id if table.options.id else _name_column(table) or roles.id or named[:1]
+    if periods and not id_columns and table.options.id is None:  # as a country and an indicator
+        texts = [name for name in table.names if name != label and not table.is_numeric(name)]
+        id_columns = [name for name in texts if table[name].nunique() > 1]
     aside = [name for name in roles.aside + roles.id if name not in id_columns]
     steps, _ = channel_columns(table, replace(roles, id=id_columns, label=label, aside=aside))
-    dates = [name for name in steps if spelling.DATE.match(name)]
-    if dated := 2 * len(dates) > len(steps):
-        if others := sorted(set(steps) - set(dates)):
+    if periods:
+        if others := sorted(set(steps) - set(periods)):
             table.note(f"left out {listed(others)}: not named by a date, as the steps are")
-        steps = dates
+        steps = [name for name in steps if name in periods]
+        steps = [name for name in steps if not np.isnan(table.numbers(name)).all()]
     values, grid = np.column_stack([table.numbers(name) for name in steps]), None
-    if dated:
-        header = Table(pd.DataFrame({"header": steps}, dtype=TEXT), table.options, table.notes)
-        one = np.zeros(len(steps), dtype=np.int64)
+    if periods:
+        dates = pd.DataFrame({"header": [periods[name] for name in steps]}, dtype=TEXT)
+        header, one = Table(dates, table.options, table.notes), np.zeros(len(steps), np.int64)
         stamps = parse_stamps(header, ["header"], one)
         rows, cells, grid = place_in_time(header, stamps, one, values.T, len(values))
         values = spread(cells, one[rows], grid.position)[0].T
@@ -102,12 +108,31 @@ def _class_column(table: Table) -> str | None:
     return None
 
 
+def _periods(table: Table) -> dict[str, str]:
+    """The columns that are named by a date or a year, with that date, if most columns are."""
+    periods = {name: name for name in table.names if spelling.DATE.match(name)}
+    years = filter(None, map(spelling.YEAR.fullmatch, table.names))
+    periods = periods or {year[0]: f"{year[1]}-01" for year in years}
+    numeric = sum(map(table.is_numeric, table.names)) if periods else 0
+    return periods if len(periods) >= _FEWEST_PERIODS and 2 * len(periods) > numeric else {}
+
+
+def _without_empty_rows(table: Table, steps: list[str]) -> Table:
+    """Published tables list places without data, and end in footnotes."""
+    cells = [table.numbers(name) for name in steps if table.is_numeric(name)]
+    filled = ~np.isnan(cells).all(axis=0)
+    if not filled.any() or filled.all():
+        return table
+    table.note(f"skipped {counted(int((~filled).sum()), 'row')} without any value")
+    return replace(table, frame=table.frame[filled], _parsed={})
+
+
 def _steps(table: Table) -> list[str]:
-    """The names that are dates, or one stem with a number as in t0, t1, t2, if most are."""
-    names = [name for name in table.names if name[-1:].isdigit() or spelling.DATE.match(name)]
+    """The names that are one stem with a number, as in t0, t1, t2, if most are."""
+    names = [name for name in table.names if name[-1:].isdigit()]
     alike = len({name.rstrip("0123456789") for name in names}) <= 2
     most = len(names) >= max(_FEWEST_STEPS, min(len(table.names) - 3, 0.8 * len(table.names)))
-    return names if most and (alike or all(map(spelling.DATE.match, names))) else []
+    return names if most and alike else []
 
 
 def _name_column(table: Table) -> list[str]:

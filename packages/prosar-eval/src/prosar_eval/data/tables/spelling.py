@@ -6,15 +6,21 @@ from functools import lru_cache
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "nil", "missing", "\\n"}
     | {"unavailable", "unknown", "undefined", "no data", "nodata", "#na", "#nv", "#n/d"}
-    | {"?", "-", "--", "---", ".", "\u2013", "\u2014"}
+    | {"?", "-", "--", "---", ".", "..", "...", ":", "\u2013", "\u2014", "\u2026"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-UNIT_SIGNS = r"[%$€£¥°]"
+FLAGGED_MISSING = r"^: ?[a-z]{1,3}$"  # as statistical offices say why a value is missing
 
-
-# From a lower-case cell to a bare number. Accountants write -5 as (5) or 5-.
+# A number with a mark before or after it, as in "-$5", "<0.1", "20.4 °C", "7 m3/h" or "6.1 p".
+MARKED = (
+    "^(?P<sign>[-+\u2212(]?)(?P<before>[A-Z]{0,2}[$€£¥₹]|[<>~≈≤≥]=?|USD|EUR|GBP|CHF|JPY|CNY)? ?"
+    r"(?P<digits>.*?\d[).-]?) ?(?P<after>(?:[ms][23]|[^\d\s.,:+-]){1,12})?$"
+)
+# Marks that may stand on some cells of a column and not on others, unlike a unit: flags such as
+# "provisional" or "below the detection limit", and signs. "ns" and "us" are units.
+FLAG = re.compile(r"[(\[]?([bcdefnpruz]{1,3}|[sEPR]|[*†‡]+)[)\]]?|[<>~≈≤≥]=?|[%$€£¥₹°]|")
+# From a lower-case cell without its mark to a bare number. Accountants write -5 as (5) or 5-.
 REWRITES = (
-    (rf" ?{UNIT_SIGNS} ?", ""),
     ("\u2212", "-"),
     ("\u2019", "'"),
     (r"^\(([\d.,]+)\)$", r"-\1"),
@@ -42,6 +48,9 @@ DATE = re.compile(
     rf"|{_MONTH}[-/ ]+\d+|\d{{4}}[-/ ]{_MONTH})(?![.-]?\d{{1,3}}$)",
     re.IGNORECASE,
 )
+
+# A year as a column's name, as in 1960, Y1960 or "1960 [YR1960]".
+YEAR = re.compile(r"[A-Z]{0,2}((?:1[89]|20)\d\d)(?: \[.*\])?")
 
 TIME_NAMES = frozenset(
     {"time", "date", "datetime", "date_time", "timestamp", "time_stamp", "ds", "timestep"}

@@ -21,6 +21,11 @@ _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _EXCEL_1970 = 25_569
 _YEAR_LAST = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
 _OFFSET = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+# A span of time. The end of "2024-01-31 - 10:00" is only the time of day of its date.
+_RANGE = (
+    "^(.*:.*?) (?:-|\u2013|to|bis) .*\\d.*$|^([^:]*?) (?:-|\u2013|to|bis) [^:]*\\d[^:]*$"
+    r"|^(\d{4}-\d\d-.*)/\d{4}-.*$|^(\d\d?:\d\d)-\d\d?:\d\d$|^(\d{4})[-/]\d{4}$"
+)
 
 # Periods, rewritten for a pattern that gives their first day.
 _PERIODS: tuple[tuple[str, Any, str], ...] = (
@@ -62,6 +67,7 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
         return pd.DatetimeIndex(column)
     if column.dtype.kind == "m":
         return pd.Index(_clock_seconds(column))
+    column = _starts(table, name)
     months = {re.sub(r"^(19|20)\d\d\.", "M", str(cell)) for cell in column.iloc[:24]}
     if {"M1", "M9", "M10"} <= months:  # 2019.1 and 2019.10 are one number but two months
         pattern = pattern or "%Y.%m"
@@ -69,10 +75,19 @@ def _single(table: Table, name: str, series: Integers) -> pd.Index:
         return _to_dates(table, column.astype("string"), pattern)
     if table.is_numeric(name):
         return _from_numbers(table, name)
-    if all(spelling.CLOCK.fullmatch(cell) for cell in table.sample(name)):
+    if all(spelling.CLOCK.fullmatch(cell) for cell in column.dropna()[:100]):
         table.note(f"column {quoted(name)} has no dates: its times are read as seconds")
         return pd.Index(_past_midnight(table, _clock_seconds(column), series))
     return _from_text(table, name, column)
+
+
+def _starts(table: Table, name: str) -> pd.Series:
+    """A column in which each span of time, as in "10:00 - 11:00", is replaced by its start."""
+    column = table[name]
+    if not table.is_text(name) or not column[:5].str.match(_RANGE).any():
+        return column
+    table.note(f"column {quoted(name)} holds spans of time: each row is dated to its start")
+    return column.str.replace(_RANGE, r"\1\2\3\4\5", regex=True)
 
 
 def _from_text(table: Table, name: str, column: pd.Series) -> pd.DatetimeIndex:
@@ -104,7 +119,9 @@ def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
         raise ValueError(f"{option('time')} takes a date and a time of day, or year, month, day...")
     clock = names[1]
     seconds = (
-        3600 * table.numbers(clock) if table.is_numeric(clock) else _clock_seconds(table[clock])
+        3600 * table.numbers(clock)
+        if table.is_numeric(clock)
+        else _clock_seconds(_starts(table, clock))
     )
     return days + pd.to_timedelta(np.round(seconds * 1e6), unit="us")
 
