@@ -2,11 +2,14 @@
 
 Every library gets float64 random walks in its own layout, prepared outside the timing, through
 its fastest entry point: the one-pair function for one pair, else the threaded all-pairs one.
+
+`python -m benchmarks.dtw` times only batched paths, and one series against many of unequal length.
 """
 
 import itertools
 import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,6 +29,7 @@ from benchmarks.harness import Row, Timing, measure
 
 LENGTHS = (30, 200, 1200, 5000)
 CHANNELS = (1, 7, 64)
+ONE_AGAINST_UNEQUAL = (1, 1000, 30, 7)
 
 # Caps on work, counted in cells x (channels + 2), that keep the suite to a few minutes.
 OUR_WORK = 8e9
@@ -166,7 +170,7 @@ def _distance_rows(quick: bool) -> Iterator[Row]:
         counts = [(1, 1), (1, many)] + [(side, side)] * (side >= 8)
         for rows, columns in counts:
             yield _compare(work, (rows, columns, length, channels), banded=banded)
-    shapes = [(64, 64, 200, 7), (300, 300, 30, 1), (1, 1000, 30, 7), (32, 32, 1200, 1)]
+    shapes = [(64, 64, 200, 7), (300, 300, 30, 1), ONE_AGAINST_UNEQUAL, (32, 32, 1200, 1)]
     for shape, banded in itertools.product(shapes[:1] if quick else shapes, (False, True)):
         yield _compare(work, shape, banded=banded, unequal=True)
 
@@ -214,3 +218,18 @@ def run(quick: bool) -> Iterator[Row]:
         yield from _path_rows(quick)
     if not quick:
         yield from _compile_rows()
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", "unsafe cast")
+    prosar_dtw.match(*np.zeros((2, 16, 4, 1)))
+    work = "one against many of unequal length"
+    unequal = (_compare(work, ONE_AGAINST_UNEQUAL, banded=b, unequal=True) for b in (False, True))
+    for group in (unequal, _path_rows(quick=False)):
+        rows = list(group)
+        print(*rows, sep="\n")
+        print(f"geometric mean: {statistics.geometric_mean(row.ratio for row in rows):.1f}x\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -100,3 +100,22 @@ def test_unchecked_infinities_give_valid_paths(band):
     path = path[path[:, 0] >= 0]
     assert path[[0, -1]].tolist() == [[0, 0], [69, 39]]
     assert (path.diff(dim=0).amax(dim=1) == 1).all()
+
+
+@given(
+    lengths=st.tuples(st.integers(1, 23), st.integers(1, 23)),
+    channels=st.integers(1, 3),
+    band=st.none() | st.integers(0, 9),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    seed=st.integers(0, 1000),
+)
+def test_a_batch_gives_each_pair_the_path_that_it_gets_alone(lengths, channels, band, dtype, seed):
+    """Small integers give many ties. Sizes differ widely, and two series are incomplete."""
+    rng = np.random.default_rng(seed)
+    sizes = 2.0 ** rng.integers(-100, 100, (19, 1, 1))
+    x, y = ((sizes * rng.integers(-2, 3, (19, n, channels))).astype(dtype) for n in lengths)
+    x[3, 1:] = y[7, :-1:2] = np.nan
+    paths, found = alignment_path(x, y, band=band), match(x, y[:1], band=band)
+    for a, b, path, distance in zip(x, y, paths, found.distance, strict=True):
+        assert_array_equal(path[path[:, 0] >= 0], alignment_path(a, b, band=band))
+        assert distance == match(a[None], y[:1], band=band).distance[0]

@@ -37,6 +37,14 @@ def test_every_kind_of_input_gives_the_same_distance(x, dtype):
     assert as_batch(x)[0, :6, 0].tolist() == X.ravel().tolist()
 
 
+def test_a_list_may_mix_types_and_layouts():
+    table = np.arange(12.0).reshape(4, 3)
+    for series in ([table[:, :2], table[:2].T], [table[:, :2].astype(np.float32), table[:2].T]):
+        batch = as_batch(series).numpy()
+        assert batch.dtype == np.float64
+        assert_array_equal(batch, [table[:, :2], [*table[:2].T, [np.nan, np.nan]]])
+
+
 def test_inputs_are_left_alone():
     x = np.random.default_rng(0).normal(1e4, 1, (20, 30, 2))
     x[3, 20:] = x[4, 5, 0] = np.nan

@@ -104,7 +104,7 @@ def pairwise_distance(x: Series, y: Series, *, band: int | None = None) -> Any:
     """
     device, band = device_of(x), radius(band)
     backend, a, b = _prepare(x, y, "y", device)
-    table = cpu.small_plain_distances(a, b, band) if backend is cpu else None
+    table = cpu.plain_distances(a, b, band) if backend is cpu else None
     if table is None:
         _check(backend, a, b, "y")
         table = backend.distances(a, b, band)

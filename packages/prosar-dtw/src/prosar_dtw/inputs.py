@@ -18,6 +18,7 @@ Series = ArrayLike | Tensor | Sequence[ArrayLike] | Sequence[Tensor]
 _EXPECTED = "(series, time, channels), or a list of (time, channels) arrays"
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 _DTYPE = attrgetter("dtype")
+_SHAPE = attrgetter("shape")
 
 
 def device_of(x: object) -> torch.device | None:
@@ -75,19 +76,26 @@ def _check_members(shapes: Sequence[tuple[int, ...]], name: str) -> None:
 
 def _pad(series: Sequence[Any], name: str) -> NDArray[Any]:
     """For many short series this costs more than their DTW, so no Python runs for each one."""
-    plain = set(map(type, series)) == {np.ndarray} and set(map(_DTYPE, series)) <= set(_FLOATS)
-    members = series if plain else [_numbers(member, name) for member in series]
+    dtypes = set(map(_DTYPE, series)) if set(map(type, series)) == {np.ndarray} else set()
+    if len(dtypes) != 1 or not dtypes <= set(_FLOATS):
+        numbers = [_numbers(member, name) for member in series]
+        dtype = np.result_type(*set(map(_DTYPE, numbers)))
+        series = [member.astype(dtype, copy=False) for member in numbers]
+    shapes = list(map(_SHAPE, series))
+    _check_members(shapes, name)
+    distinct = set(shapes)
+    longest, channels = max(distinct)
+    missing = np.full((longest, channels), np.nan, series[0].dtype)
+    padding = {shape: missing[shape[0] :].data for shape in distinct}
+
+    # Joining the raw bytes of each series and its padding is the fastest way to copy them once.
+    pieces: list[Any] = [None] * (2 * len(series))
+    pieces[::2], pieces[1::2] = series, map(padding.get, shapes)
     try:
-        steps = np.concatenate([*members, np.full_like(members[0][:1], np.nan)])
-        lengths = np.fromiter(map(len, members), np.intp, len(members))
-        fits = steps.ndim == 2 and steps.size and lengths.all()
-    except ValueError, IndexError:
-        fits = False
-    if not fits:
-        _check_members([member.shape for member in members], name)
-    ends = lengths.cumsum()
-    rows = (ends - lengths)[:, None] + np.arange(lengths.max())
-    return steps.take(np.where(rows < ends[:, None], rows, len(steps) - 1), axis=0, mode="clip")
+        joined = bytearray().join(pieces)
+    except TypeError:  # a series is not contiguous
+        joined = bytearray().join(map(np.ascontiguousarray, pieces))
+    return np.frombuffer(joined, missing.dtype).reshape(len(series), longest, channels)
 
 
 def to_array(x: Any, name: str) -> NDArray[Any]:

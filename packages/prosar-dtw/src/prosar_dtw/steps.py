@@ -35,10 +35,10 @@ def resample(x: Tensor, steps: int, lengths: Tensor) -> Tensor:
     """Bring each series to `steps` steps by averaging what is observed, or by repeating."""
     # The early level is removed, so that the running sums stay small.
     level = x[:, :_FIRST_STEPS].nanmean(dim=1, keepdim=True).nan_to_num()
-    running = torch.cat([(x - level).nan_to_num_(), (x == x).to(x.dtype)], dim=2).cumsum(dim=1)
-    running = F.pad(running, (0, 0, 1, 0))
+    values_and_counts = (x - level).nan_to_num_(), (x == x).to(x.dtype)
     edges = torch.arange(steps + 1, device=x.device) * lengths[:, None] // steps
     start = edges[:, :-1]
     stop = edges[:, 1:].maximum(start + 1)
-    total, count = (take_steps(running, stop) - take_steps(running, start)).chunk(2, dim=2)
+    running = (F.pad(part.cumsum(dim=1), (0, 0, 1, 0)) for part in values_and_counts)
+    total, count = (take_steps(sums, stop) - take_steps(sums, start) for sums in running)
     return total / count + level

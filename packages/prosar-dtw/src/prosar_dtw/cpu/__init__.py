@@ -6,12 +6,14 @@ Batches are C-contiguous (series, time, channels) arrays, both float32 or both f
 import numpy as np
 
 from prosar_dtw.cpu.lanes import LANES, all_pairs
+from prosar_dtw.cpu.paired import align_groups
 from prosar_dtw.cpu.precision import Narrow, find_doubtful, narrow
-from prosar_dtw.cpu.strips import align
+from prosar_dtw.cpu.strips import MOVES_BYTES, align
 from prosar_dtw.cpu.survey import Array, is_plain
+from prosar_dtw.cpu.sweep import VECTOR_BYTES
 from prosar_dtw.cpu.threads import spread
 
-__all__ = ["distances", "is_plain", "paths", "small_plain_distances"]
+__all__ = ["distances", "is_plain", "paths", "plain_distances"]
 
 _ALL_PAIRS = np.empty(0, np.int64)
 _NO_PATHS = np.empty((0, 0, 2), np.int64)
@@ -47,18 +49,24 @@ def _in_lanes(x: Narrow, y: Narrow, band: int) -> Array:
     return out
 
 
-def small_plain_distances(x: Array, y: Array, band: int) -> Array | None:
-    """`distances` in a single kernel call, or None unless the job is small and plain."""
-    rows, columns = len(x), len(y)
-    if rows * columns > LANES or rows * columns * _work(x, y, band) > _SMALL_WORK:
-        return None
-    out = np.empty((rows, columns), x.dtype)
-    return out if align(0, rows * columns, x, y, band, _ALL_PAIRS, out, _NO_PATHS) else None
+def plain_distances(x: Array, y: Array, band: int) -> Array | None:
+    """`distances`, or None unless `is_plain` holds for both batches."""
+    pairs = len(x) * len(y)
+    if pairs <= LANES and pairs * _work(x, y, band) <= _SMALL_WORK:
+        out = np.empty((len(x), len(y)), x.dtype)
+        return out if align(0, pairs, x, y, band, _ALL_PAIRS, out, _NO_PATHS) else None
+    a, b = narrow(x, x), narrow(y, x)
+    plain = all(batch.lengths.all() and not batch.gaps.any() for batch in (a, b))
+    return _distances(x, y, a, b, band) if plain else None
 
 
 def distances(x: Array, y: Array, band: int) -> Array:
     """The (len(x), len(y)) table of distances."""
-    a, b = narrow(x, x), narrow(y, x)
+    return _distances(x, y, narrow(x, x), narrow(y, x), band)
+
+
+def _distances(x: Array, y: Array, a: Narrow, b: Narrow, band: int) -> Array:
+    """Compute in float32 from `a` and `b`, and again from `x` and `y` where that may be off."""
     if max(len(x), len(y)) < _FEWEST_FOR_LANES:
         pairs = np.arange(len(x) * len(y))
         rough = _in_strips(a.values, b.values, band, pairs).reshape(len(x), len(y))
@@ -75,4 +83,16 @@ def distances(x: Array, y: Array, band: int) -> Array:
 def paths(x: Array, y: Array, band: int, partner: Array) -> tuple[Array, Array]:
     """The distance and the padded path from each `x[i]` to `y[partner[i]]`."""
     out = np.empty((len(x), x.shape[1] + y.shape[1] - 1, 2), np.int64)
-    return _in_strips(x, y, band, np.arange(len(x)) * len(y) + partner, out), out
+    pairs = np.arange(len(x)) * len(y) + partner
+    lanes = VECTOR_BYTES // x.itemsize
+    moves_bytes = x.shape[1] * y.shape[1] * lanes // 4
+    if 2 * len(x) <= lanes or moves_bytes > MOVES_BYTES:  # most lanes would idle, or need too much
+        return _in_strips(x, y, band, pairs, out), out
+    found, groups = np.empty(len(x), x.dtype), -(-len(x) // lanes)
+    spread(align_groups, groups, len(x) * _work(x, y, band), x, y, band, partner, found, out)
+    undone = np.flatnonzero(np.isnan(found))
+    if len(undone):
+        rest = np.empty_like(out[: len(undone)])
+        found[undone] = _in_strips(x, y, band, pairs[undone], rest)
+        out[undone] = rest
+    return found, out

@@ -38,6 +38,7 @@ def _define(symbol, instruction):
 
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
 
 
 def _pointer(context, builder, signature, args, vector):
@@ -175,10 +176,30 @@ def less_bits(_, a, b):
     return types.intp(a, b), generate
 
 
-@intrinsic(prefer_literal=True)
-def transposed(_, array, starts, offset, lanes):
+@intrinsic
+def less_bytes(_, a, b):
+    """A byte for each lane, whose bit `k` is set where `a[k]` is less than `b[k]`.
+
+    `a` and `b` are tuples of up to eight vectors.
+    """
+    lanes, bits = a.dtype.lanes, a.dtype.dtype.bitwidth
+
+    def generate(_, builder, __, args):
+        wide = ir.VectorType(ir.IntType(bits), lanes)
+        result = wide(None)
+        pairs = zip(*(cgutils.unpack_tuple(builder, side) for side in args), strict=True)
+        for k, pair in enumerate(pairs):
+            with_bit = builder.or_(result, wide([1 << k] * lanes))
+            result = builder.select(builder.fcmp_ordered("<", *pair), with_bit, result)
+        return builder.trunc(result, ir.VectorType(ir.IntType(8), lanes))
+
+    return Vector(types.uint8, lanes)(a, b), generate
+
+
+@intrinsic
+def transposed(_, array, starts, offset, like):
     """Four vectors end to end: lane `k` of vector `v` is element `starts[k] + offset + v`."""
-    count = lanes.literal_value
+    count = like.lanes
 
     def generate(context, builder, signature, args):
         four = context.get_value_type(Vector(array.dtype, 4))
@@ -196,7 +217,7 @@ def transposed(_, array, starts, offset, lanes):
             builder, pieces[0], pieces[1], [4 * k + v for v in range(4) for k in range(count)]
         )
 
-    return Vector(array.dtype, 4 * count)(array, starts, types.intp, lanes), generate
+    return Vector(array.dtype, 4 * count)(array, starts, types.intp, like), generate
 
 
 @intrinsic

@@ -12,11 +12,11 @@ import numpy as np
 from prosar_dtw.cpu import simd
 from prosar_dtw.cpu.costs import add_squares
 from prosar_dtw.cpu.jit import helper, kernel
-from prosar_dtw.cpu.survey import Array, describe, reach
+from prosar_dtw.cpu.survey import Array, describe, reach, safe_scale
 
 _VECTOR_BYTES = 64
 _ODD_BITS = 16  # in a word of moves, where those of the odd rows start
-_MOVES_BYTES = 1 << 24  # a path that needs more is traced a block of strips at a time
+MOVES_BYTES = 1 << 24  # a path that needs more is traced a block of strips at a time
 
 
 @helper
@@ -93,6 +93,24 @@ def _reverse_into(columns: Array, y: Array, m: int, scale: float) -> None:
 
 
 @helper
+def step_back(i: int, j: int, up: int, left: int) -> tuple[int, int]:
+    """The cell before (i, j) on its path, given its two bits of moves."""
+    if i == 0 or j == 0:
+        left, up = int(j > 0), int(j == 0)
+    return i - 1 + left, j - 1 + (up & ~left)
+
+
+@helper
+def finish_path(path: Array, start: int) -> None:
+    """Move `path[start:]` to the front and pad it with -1."""
+    filled = path.size - 2 * start
+    for k in range(filled):
+        simd.store(path, k, simd.element(path, 2 * start + k))
+    for k in range(filled, path.size):
+        simd.store(path, k, -1)
+
+
+@helper
 def _walk_back(
     x: Array, moves: Array, base: int, below: int, i: int, j: int, path: Array, position: int
 ) -> tuple[int, int, int]:
@@ -107,18 +125,8 @@ def _walk_back(
         at, bit = (top - base) // height * moves.shape[1] + 2 * step, lane + (i & 1) * _ODD_BITS
         up = simd.element(moves, at) >> bit & 1
         left = simd.element(moves, at + 1) >> bit & 1
-        if i == 0 or j == 0:
-            left, up = int(j > 0), int(j == 0)
-        i, j = i - 1 + left, j - 1 + (up & ~left)
+        i, j = step_back(i, j, up, left)
     return i, j, position
-
-
-@helper
-def _finish(path: Array, start: int) -> None:
-    """Move `path[start:]` to the front and pad it with -1."""
-    for k in range(path.size):
-        source = 2 * start + k
-        simd.store(path, k, simd.element(path, source) if source < path.size else -1)
 
 
 @kernel
@@ -143,14 +151,13 @@ def align(
     span = y.shape[1] + 2 * lanes
     strips = (x.shape[1] + height - 1) // height
     block = strips
-    if trace and 8 * span * strips > _MOVES_BYTES:
+    if trace and 8 * span * strips > MOVES_BYTES:
         block = int(math.sqrt(strips))
     strip = np.empty((channels, height), x.dtype)
     columns = np.empty((channels, (span + 31) // 32 * 32 + 16), x.dtype)  # spread over cache sets
     rows = np.empty((1 + (strips + block - 1) // block, span), x.dtype)  # one above each block
     moves = np.empty((block * trace, 2 * span), np.uint32)
     row = rows[-1]
-    largest = 1000 if x.itemsize > 4 else 120  # exponent of the scale
     plain = True
 
     for item in range(start, stop):
@@ -163,11 +170,9 @@ def align(
         if n == 0 or m == 0:
             simd.store(distances, item, x.dtype.type(np.inf))
             if trace:
-                _finish(paths[item], paths.shape[1])
+                finish_path(paths[item], paths.shape[1])
             continue
-        # A power of two that brings the peak near 2**30: squares neither overflow nor vanish.
-        exponent = 30 - math.frexp(x_peak if x_peak > y_peak else y_peak)[1]
-        scale = x.dtype.type(math.ldexp(1.0, exponent if exponent < largest else largest))
+        scale = x.dtype.type(safe_scale(max(x_peak, y_peak), x.itemsize))
         _reverse_into(columns, y[b], m, scale)
         for k in range(span):
             row[k] = 0 if k == lanes - 1 else np.inf
@@ -195,5 +200,5 @@ def align(
                 for k in range(span):
                     row[k] = rows[resume // block_rows, k]
         if trace:
-            _finish(paths[item], position)
+            finish_path(paths[item], position)
     return plain

@@ -51,6 +51,13 @@ def is_plain(x: Array) -> bool:
 
 
 @helper
+def safe_scale(peak: float, itemsize: int) -> float:
+    """A power of two that brings `peak` near 2**30, so that squares neither overflow nor vanish."""
+    largest_exponent = 1000 if itemsize > 4 else 120  # the scale itself must be finite
+    return math.ldexp(1.0, min(30 - math.frexp(peak)[1], largest_exponent))
+
+
+@helper
 def reach(length: int, other: int, band: int) -> int:
     """How far a path may run ahead in a series of `length` steps: tslearn's convention."""
     return band + (length - other if length > other else 0)
