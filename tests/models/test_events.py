@@ -3,6 +3,7 @@ import pytest
 from benchmarks.planted import BACKGROUNDS, iou, planted
 
 from prosar_models import ProSAR
+from prosar_models.training.trainer import Trainer
 
 
 def fitted(x, **settings):
@@ -52,3 +53,9 @@ def test_series_that_mean_their_whole_shape_keep_the_aligned_segments():
         without.segment(x).mask.mean(), abs=0.05
     )
     assert with_events.segment(x).mask.mean() > 0.4
+
+
+def test_marking_all_events_once_trains_as_marking_each_batch_does(sparse, monkeypatch):
+    x, _, model = sparse
+    monkeypatch.setattr(Trainer, "_event_masks", lambda _: None)
+    np.testing.assert_array_equal(fitted(x).transform(x), model.transform(x))

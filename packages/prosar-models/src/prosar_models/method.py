@@ -94,9 +94,11 @@ class Method(nn.Module):
         batch: Tensor,
         optimiser: torch.optim.Optimizer,
         generator: torch.Generator | None = None,
+        *,
+        events: Tensor | None = None,
     ) -> Outcome:
         """Take one pass through Algorithm 1: `forward`, the update, and `refine`."""
-        outcome: Outcome = self(batch, generator)
+        outcome: Outcome = self(batch, generator, events=events)
         optimiser.zero_grad()
         outcome.total.backward()
         optimiser.step()
@@ -104,11 +106,20 @@ class Method(nn.Module):
         return outcome
 
     @without_autocast()
-    def forward(self, batch: Tensor, generator: torch.Generator | None = None) -> Outcome:
-        """Segment a batch, make its views, encode both, and weigh the losses (lines 7 to 17)."""
+    def forward(
+        self,
+        batch: Tensor,
+        generator: torch.Generator | None = None,
+        *,
+        events: Tensor | None = None,
+    ) -> Outcome:
+        """Segment a batch, make its views, encode both, and weigh the losses (lines 7 to 17).
+
+        `events` (series, time) marks the semantic segments, if those are already known.
+        """
         generator = generator or _from_global_stream(batch.device)
         x = batch[:, : batch.shape[1] - self.losses.lookahead]
-        segments = self.segment(x)
+        segments = self.segment(x, events)
         views = [self.make_view(x, segments, generator) for _ in range(self.views)]
         encoded = self._encode(batch, segments.lengths, views, generator)
         total, terms = self.losses(encoded)
@@ -134,13 +145,14 @@ class Method(nn.Module):
         return segment(self._shapes(x), bank, steps=bank.shape[1], rule=self.rule, check=False)
 
     @without_autocast()
-    def segment(self, x: Tensor) -> Segmentation:
+    def segment(self, x: Tensor, events: Tensor | None = None) -> Segmentation:
         """Return what `align` does, with short events as the segments where those apply."""
         found = self.align(x)
-        if self.events is None or not self.events.applies:
+        if events is None and self.events is not None and self.events.applies:
+            events = self.events(x[..., : self.channels])
+        if events is None:
             return found
-        mask = self.events(x[..., : self.channels])
-        return replace(found, mask=mask, extent=mask.sum(dim=1), shift=0 * found.shift)
+        return replace(found, mask=events, extent=events.sum(dim=1), shift=0 * found.shift)
 
     def make_view(self, x: Tensor, segments: Segmentation, generator: torch.Generator) -> Stages:
         """Make the views of the channels; the covariates take no part."""

@@ -34,15 +34,12 @@ class Sampler:
         self.window_counts = torch.from_numpy(counts)
         self.cumulative_counts = self.window_counts.cumsum(dim=0)
 
-    def draw(
-        self,
-        size: int,
-        generator: torch.Generator,
-        *,
-        lookahead: int = 0,
-        part: slice = slice(None),
-    ) -> Tensor:
-        """Return `part` of a batch (size, window + lookahead, channels), padded with NaN."""
+    def draw(self, size: int, generator: torch.Generator) -> Tensor:
+        """Return a random batch (size, window, channels), padded with NaN."""
+        return self.cut(*self.choose(size, generator), self.resolved.window)
+
+    def choose(self, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Return the series and the first step of `size` random instances."""
         draws = torch.randint(1 << 62, (size,), generator=generator)
         if self.resolved.kind == "stream":
             window = draws % self.cumulative_counts[-1]
@@ -53,7 +50,7 @@ class Sampler:
             order = torch.randperm(len(self.usable), generator=generator)
             series = torch.from_numpy(self.usable)[order[torch.arange(size) % len(order)]]
             start = draws % self.window_counts[series]
-        return self.cut(series[part], start[part], self.resolved.window + lookahead)
+        return series, start
 
     def whole(self, generator: torch.Generator) -> Tensor:
         """Return a few dozen random series, uncropped; fewer if they are very large."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from prosar_augment import SAMPLE_SIZE
 from prosar_models import distributed
 from prosar_models.devices import uses_bfloat16
+from prosar_models.inference import Runner
 from prosar_models.method import Outcome
 from prosar_models.model import Model, OwnParts
 from prosar_models.seeding import CPU, seeded_generator, seeded_globally
@@ -73,6 +74,7 @@ class Trainer:
         else:
             stored = self._first_tensors(source)
         self.model.load_weights(stored["live"])
+        self.event_masks = self._event_masks()
         self.snapshots = {name: stored[name] for name in ("initial", "early")}
         self.best = stored.get("best", stored["final"])
         self.weights = self.model.served_parameters()
@@ -114,9 +116,9 @@ class Trainer:
         """Draw a batch and train on it. Nothing here waits for the device."""
         step = self.step + 1
         self.optimiser.param_groups[0]["lr"] = self._learning_rate(step)
-        batch = self._draw(self.data, _BATCHES, step)
+        batch, events = self._draw(self.data, _BATCHES, step)
         with self._noise(_NOISE, step, self.rank) as generator:
-            outcome = self.method.step(batch, self.optimiser, generator)
+            outcome = self.method.step(batch, self.optimiser, generator, events=events)
         if self.weights:  # a user's encoder may have none
             with torch.no_grad():
                 share = 1 / (1 + _AVERAGED_SHARE * (step - 1))
@@ -179,10 +181,28 @@ class Trainer:
             name, moment = key.rsplit(":", 1)
             self.optimiser.state[weights[name]][moment] = value.to(self.device, copy=True)
 
-    def _draw(self, data: Sampler, *keys: int) -> Tensor:
+    def _event_masks(self) -> Tensor | None:
+        """Mark the events (series, time) of all training series once, as they never change.
+
+        With more series than a usual run draws, it is cheaper to do so batch by batch.
+        """
+        drawn = self.resolved.auto_steps * self.resolved.batch_size
+        finder = self.method.events
+        if finder is None or not finder.applies or len(self.data.array) > drawn:
+            return None
+        pieces = Runner(self.model, self.data.scaling, self.device).pieces(self.data.array)
+        return torch.cat([finder(x[..., : self.resolved.channels]).cpu() for x in pieces])
+
+    def _draw(self, data: Sampler, *keys: int) -> tuple[Tensor, Tensor | None]:
+        """Return this process's part of a batch, and its events if those are known."""
         generator = seeded_generator(CPU, self.start.seed, *keys)
-        lookahead = self.method.losses.lookahead
-        return data.draw(self.batch_size, generator, lookahead=lookahead, part=self.shard)
+        series, start = (index[self.shard] for index in data.choose(self.batch_size, generator))
+        window = self.resolved.window
+        batch = data.cut(series, start, window + self.method.losses.lookahead)
+        if data is not self.data or self.event_masks is None:
+            return batch, None
+        events = self.event_masks[series[:, None], start[:, None] + torch.arange(window)]
+        return batch, events.to(self.device, non_blocking=True)
 
     @contextmanager
     def _noise(self, *keys: int) -> Iterator[torch.Generator]:
@@ -241,7 +261,7 @@ class Trainer:
         scores = []
         with self._averaged():
             for number in range(_VALIDATION_BATCHES):
-                batch = self._draw(self.validation, _VALIDATION, number)
+                batch, _ = self._draw(self.validation, _VALIDATION, number)
                 with self._noise(_VALIDATION, number, self.rank) as generator:
                     outcome = self.method(batch, generator)
                 scores.append(outcome.terms.get("predict", outcome.total))
