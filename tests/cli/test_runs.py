@@ -167,6 +167,7 @@ def test_without_run_no_classifier_of_another_file_answers(ok, own_runs, make_ge
         ("anomalies plant.csv --set nonsense=1", "unknown setting"),
         ("motifs plant.csv --device x", "device"),
         ("cluster gestures.csv --clusters 5000", "1000"),
+        ("cluster plant.csv --window 200 --clusters 4", "too few"),
         ("classify plant.csv", "--train"),
         ("search plant.csv --query absent.csv", "absent.csv"),
     ],

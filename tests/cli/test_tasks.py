@@ -31,8 +31,8 @@ def test_embed_writes_the_models_vectors_in_each_format(ok):
 
 
 def test_embed_windows_and_steps_carry_their_times(ok, make_plant, monkeypatch):
-    monkeypatch.setattr("prosar_cli.commands.instances._VALUES_AT_ONCE", 500)
-    monkeypatch.setattr("prosar_cli.commands.instances._STEPS_AT_ONCE", 250)
+    monkeypatch.setattr("prosar_eval.tasks.arrays._CHUNK_CELLS", 4000)
+    monkeypatch.setattr("prosar_cli.commands.embed._STEPS_AT_ONCE", 250)
     plant, values = make_plant(), read("plant.csv").values
     ok("embed", "runs/plant", "plant.csv", "--window", 100, "--out", "w.csv")
     table = pd.read_csv("w.csv", parse_dates=["start", "end"])

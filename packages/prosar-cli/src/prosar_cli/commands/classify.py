@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from prosar_eval.tasks.arrays import Array
 
 _CLASSES_SHOWN = 12
+# A series up to this many windows long is one example of about the right length.
 _LONG = 1.5
 
 
@@ -50,12 +51,9 @@ def classify(
     import numpy as np
     import pandas as pd
 
-    from prosar_cli.commands.instances import Instances
     from prosar_cli.commands.workspace import Workspace
-    from prosar_cli.output.frames import write_table
-    from prosar_eval import cut_windows
-    from prosar_eval.tasks.arrays import chunks
-    from prosar_eval.tasks.windowing import window_labels
+    from prosar_cli.output.frames import instance_names, write_table
+    from prosar_eval.tasks.windowing import Instances
 
     if stride and not window:
         raise ValueError("--stride sets the steps between windows; give --window too")
@@ -65,17 +63,15 @@ def classify(
     workspace.check_output(out)
     data = workspace.read()
     classifier = _classifier(workspace, train, unlabelled, fine_tune=fine_tune, window=window)
-    found = Instances.of(workspace.model, data, per="series", window=window, stride=stride)
-    parts = chunks(len(found.series), found.length * data.values.shape[2] // 16)
-    batches = (cut_windows(data, found.series[p], found.start[p], found.length) for p in parts)
-    answers = zip(*map(classifier.assess, batches if window else [data]), strict=True)
+    instances = Instances.from_dataset(data, window, stride)
+    answers = zip(*map(classifier.assess, instances.batches() if window else [data]), strict=True)
     probabilities, unfamiliar = map(np.concatenate, answers)
     labels = classifier.classes_[probabilities.argmax(axis=1)]
     columns = {f"p_{c}": p for c, p in zip(classifier.classes_, probabilities.T, strict=True)}
-    table = {**found.names(), "label": labels, **columns, "unfamiliar": unfamiliar}
+    table = {**instance_names(instances), "label": labels, **columns, "unfamiliar": unfamiliar}
     write_table(out, pd.DataFrame(table))
-    truth = window_labels(data, found.series, found.start, window) if window else data.labels
-    summary = _summary(labels, truth, int(unfamiliar.sum()), "spans" if window else "series")
+    unit = "spans" if window else "series"
+    summary = _summary(labels, instances.labels(), int(unfamiliar.sum()), unit)
     workspace.conclude("explanation", summary)
 
 

@@ -22,20 +22,22 @@ def cluster(
     """
     import numpy as np
 
-    from prosar_cli.commands.instances import Instances
     from prosar_cli.commands.workspace import Workspace
-    from prosar_cli.output.frames import write_table
+    from prosar_cli.output.frames import instance_names, write_table
     from prosar_cli.output.terminal import Table
     from prosar_eval import Clusterer
+    from prosar_eval.tasks.windowing import Instances
+    from prosar_models import ProSAR
 
     workspace = Workspace(task)
     workspace.check_output(out)
     data = workspace.read()
     options = {"clusters": clusters, "window": window, "stride": stride}
+    Clusterer(ProSAR(), **options).check(data)
     fit = Clusterer(workspace.model, **options).fit
     found = workspace.cached("clusterer", fit, Clusterer.load, options=options, data=data)
     windowed = found.window_ is not None
-    names = Instances(data, found.series_, found.start_, found.window_ or 0, windowed).names()
+    names = instance_names(Instances(data, found.series_, found.start_, found.window_))
     exemplar = np.isin(np.arange(len(names)), found.exemplars_)
     write_table(out, names.assign(cluster=found.labels_, exemplar=exemplar))
 

@@ -1,11 +1,20 @@
 """`prosar embed`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from prosar_cli.options import Stride, Task, Window
+
+if TYPE_CHECKING:
+    from prosar_eval import Dataset
+    from prosar_eval.tasks.arrays import Array
+    from prosar_models import ProSAR
+
+# With 320 features, a block of this many steps takes 40 MB.
+_STEPS_AT_ONCE = 1 << 15
 
 
 def embed(
@@ -29,9 +38,10 @@ def embed(
     """
     import numpy as np
 
-    from prosar_cli.commands.instances import Instances, step_vectors
     from prosar_cli.commands.workspace import Workspace
-    from prosar_cli.output.frames import TABLES, each_step, write_array, write_table
+    from prosar_cli.output.frames import TABLES, each_step, instance_names, write_array, write_table
+    from prosar_eval import encoder_input
+    from prosar_eval.tasks.windowing import Instances
 
     if per not in (None, "window") and (window or stride):
         raise ValueError(f"--window and --stride go with --per window, not --per {per}")
@@ -42,14 +52,31 @@ def embed(
     if per == "step":
         if as_array:
             shape = dataset.values.shape[:2]
-            write_array(out, shape, step_vectors(model, dataset, np.ones(shape, dtype=bool)))
+            write_array(out, shape, _step_vectors(model, dataset, np.ones(shape, dtype=bool)))
         else:
             inside, names = each_step(dataset)
-            write_table(out, names, step_vectors(model, dataset, inside))
+            write_table(out, names, _step_vectors(model, dataset, inside))
         return
-    instances = Instances.of(model, dataset, per=per, window=window, stride=stride)
-    vectors = (model.transform(batch) for batch in instances.batches(model))
+    if per == "window" or stride or (per is None and model.kind_ == "stream"):
+        window = window or model.window_
+    instances = Instances.from_dataset(dataset, window, stride)
+    vectors = (model.transform(encoder_input(model, batch)) for batch in instances.batches())
     if as_array:
         write_array(out, instances.series.shape, vectors)
     else:
-        write_table(out, instances.names(), vectors)
+        write_table(out, instance_names(instances), vectors)
+
+
+def _step_vectors(model: ProSAR, dataset: Dataset, wanted: Array) -> Iterator[Array]:
+    """The causal embeddings of the `wanted` (series, time), in blocks; NaN past a series' end."""
+    import numpy as np
+
+    from prosar_eval import StepEmbeddings
+
+    embeddings = StepEmbeddings(model, dataset)
+    series, steps = wanted.nonzero()
+    for first in range(0, len(steps), _STEPS_AT_ONCE):
+        part = slice(first, first + _STEPS_AT_ONCE)
+        block = embeddings.at(series[part], steps[part])
+        block[steps[part] >= dataset.lengths[series[part]]] = np.nan
+        yield block

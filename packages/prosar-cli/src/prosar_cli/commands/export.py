@@ -27,7 +27,7 @@ def export(
     from prosar_cli.output.terminal import say
     from prosar_cli.runs import Run
     from prosar_cli.runs.tasks import check_classifier, kept_classifier
-    from prosar_eval.files import atomic
+    from prosar_eval.data.files import atomic
 
     opened = Run.open(run)
     check_output(out, suffixes=[".onnx"], inputs=opened.files)

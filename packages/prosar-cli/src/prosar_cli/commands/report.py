@@ -25,7 +25,7 @@ def report(
     from prosar_cli.output.files import check_output
     from prosar_cli.output.terminal import say
     from prosar_cli.runs import Run
-    from prosar_eval.files import atomic
+    from prosar_eval.data.files import atomic
 
     opened = Run.open(run)
     out = out or opened.folder / "report.html"

@@ -130,7 +130,7 @@ def _write(make: Callable[[], Figure], out: Path, inputs: list[Path]) -> None:
     from prosar_cli.figures.style import SUFFIXES, save_figure
     from prosar_cli.output.files import check_output
     from prosar_cli.output.terminal import note, say
-    from prosar_eval.files import atomic
+    from prosar_eval.data.files import atomic
 
     check_output(out, suffixes=SUFFIXES, inputs=inputs)
     figure = make()

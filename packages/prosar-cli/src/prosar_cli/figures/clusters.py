@@ -11,8 +11,9 @@ from prosar_cli.figures.choices import Key, pick_channels, spell_time, times_of
 from prosar_cli.figures.lines import Clock, draw, few_ticks, stretches
 from prosar_cli.figures.sample import percent, series_name
 from prosar_cli.figures.style import COLOURS, FAINT, literal, new_figure, styled
-from prosar_eval import Clusterer, Dataset, cut_windows, encoder_channels
+from prosar_eval import Clusterer, Dataset, encoder_channels
 from prosar_eval.tasks.arrays import subsample
+from prosar_eval.tasks.windowing import Instances
 from prosar_models import ProSAR
 
 _MOST_CLUSTERS, _MEMBERS = 8, 12
@@ -31,6 +32,7 @@ def plot_clusters(
     """Cluster `data` as `Clusterer` does, and draw a row for each of the largest clusters."""
     data = encoder_channels(model, data)
     found = Clusterer(model, clusters, window=window, stride=stride).fit(data)
+    instances = Instances(data, found.series_, found.start_, found.window_)
     chosen, total = pick_channels(data, channels, model), len(found.exemplars_)
     shown, timeline = min(total, _MOST_CLUSTERS), found.window_ is not None and len(data) == 1
     notes = [
@@ -47,8 +49,7 @@ def plot_clusters(
     for number, exemplar in enumerate(found.exemplars_[:shown]):
         members = np.flatnonzero(found.labels_ == number)
         rows = np.append(members[subsample(len(members), _MEMBERS)], exemplar)
-        length = found.window_ or data.values.shape[1]
-        values = cut_windows(data, found.series_[rows], found.start_[rows], length).values
+        values = instances[rows].cut().values
         steps = np.arange(values.shape[1])
         for column, axes in enumerate(panels[number]):
             *others, own = values[..., chosen.positions[column]]

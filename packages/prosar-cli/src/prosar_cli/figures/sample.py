@@ -11,7 +11,7 @@ from prosar_cli.figures.choices import Key, Moment, pick_series, pick_step, spel
 from prosar_cli.figures.lines import Array, Clock
 from prosar_cli.figures.style import short
 from prosar_dtw import Segmentation
-from prosar_eval import Dataset, encoder_channels, encoder_input, read
+from prosar_eval import Dataset, cut_windows, encoder_channels, encoder_input, read
 from prosar_models import ProSAR
 
 _MAX_INSTANCES = 400
@@ -66,11 +66,8 @@ class Sample:
 
     @classmethod
     def _cut(cls, model: ProSAR, source: Dataset, series: Array, start: Array, total: int) -> Self:
-        steps = min(model.window_, source.values.shape[1])
-        spans = [(s, slice(t, t + steps)) for s, t in zip(series, start, strict=True)]
-        values = np.stack([source.values[span] for span in spans])
-        times = source.times and tuple(source.times[s][span] for s, span in spans)
-        data = Dataset(values, columns=source.columns, times=times)
+        data = cut_windows(source, series, start, model.window_)
+        values, times = data.values, data.times
         channels = model.prototypes_.shape[2]
         if times is None and model.covariates and values.shape[2] == channels + model.covariates:
             x = values  # the covariates are the caller's own, and no calendar

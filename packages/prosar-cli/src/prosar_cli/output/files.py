@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from prosar_eval.files import atomic
+from prosar_eval.data.files import atomic
 
 RUNS = Path("runs")
 LATEST = RUNS / "latest.json"

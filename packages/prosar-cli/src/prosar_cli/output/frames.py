@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 
 from prosar_cli.output.terminal import Table, say, show
 from prosar_eval import Dataset
-from prosar_eval.files import atomic
+from prosar_eval.data.files import atomic
+from prosar_eval.tasks.windowing import Instances
 
 TABLES = (".csv", ".parquet")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
@@ -103,6 +104,14 @@ def spans(dataset: Dataset, series: Any, start: Any, stop: Any) -> dict[str, Any
         "start": step_times(dataset, series, start),
         "end": step_times(dataset, series, last),
     }
+
+
+def instance_names(instances: Instances) -> pd.DataFrame:
+    """A row for each series or window, in the user's ids and times."""
+    source, series = instances.source, instances.series
+    if instances.window is None:
+        return pd.DataFrame({"series": series_names(source, series)})
+    return pd.DataFrame(spans(source, series, instances.start, instances.stop))
 
 
 def each_step(dataset: Dataset) -> tuple[NDArray[np.bool_], pd.DataFrame]:

@@ -22,7 +22,7 @@ from prosar_cli.runs.configuration import DataSpec
 from prosar_cli.runs.folder import FORMAT, Run
 from prosar_cli.runs.reading import chosen_split, with_columns
 from prosar_eval import Dataset
-from prosar_eval.files import atomic
+from prosar_eval.data.files import atomic
 from prosar_eval.protocols.identity import fingerprint
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from prosar_cli.runs.folder import Run, known_runs
 from prosar_cli.runs.naming import home_of
 from prosar_cli.runs.prepared import Prepared
 from prosar_cli.runs.writing import writing
-from prosar_eval import BENCHMARKS
-from prosar_eval.files import atomic
+from prosar_eval import BENCHMARKS, Dataset
+from prosar_eval.data.files import atomic
 from prosar_eval.protocols.identity import digest
 from prosar_models import ProSAR, is_main_process, resolve_device
 
@@ -75,7 +75,9 @@ def new_model(prepared: Prepared, training: TrainingConfig, device: str) -> ProS
 def fit_model(model: ProSAR, prepared: Prepared, **options: Any) -> ProSAR:
     """Pretrain on what `prepared` lets pretraining see. `options` are those of `ProSAR.fit`."""
     inputs = prepared.pretraining
-    return model.fit(inputs.train, validation=inputs.validation, names=inputs.names, **options)
+    # As a `Dataset`, its layout is known: a bare array with many channels would be refused.
+    train = Dataset(inputs.train)
+    return model.fit(train, validation=inputs.validation, names=inputs.names, **options)
 
 
 def train(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from prosar_eval.files import atomic
+from prosar_eval.data.files import atomic
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.encoders import Encoder, embed_series
 

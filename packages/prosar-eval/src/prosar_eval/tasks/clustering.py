@@ -6,34 +6,26 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import scipy
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
 from prosar_eval.tasks.archive import WITNESSES, check_encoder, read_archive, write_archive
-from prosar_eval.tasks.arrays import Array, chunks, squared_distances, subsample
-from prosar_eval.tasks.encoders import (
-    Encoder,
-    FixedCalendar,
-    Task,
-    embed_series,
-    encoder_channels,
-    fitted_encoder,
-    like_fitted,
-    vector_scaling,
-)
-from prosar_eval.tasks.windowing import cut_windows, window_starts
+from prosar_eval.tasks.arrays import Array, squared_distances, subsample
+from prosar_eval.tasks.encoders import Encoder, Task, adapt, fitted_encoder, like_fitted
+from prosar_eval.tasks.windowing import Instances
 
 FORMAT = 1
 MAX_CLUSTERS = 1000
-_SAMPLE = 2000  # the series that set the axes and the number of clusters
+# FINCH's cost is quadratic, so the axes and the number of clusters come from a sample this large.
+_SAMPLE = 2000
+# k-means runs on this many principal axes, which bounds its memory for any encoder.
 _AXES = 100
+# More clusters than this are too many to look through, and are only made on request.
 _MOST_FOUND = 64
+# Without centres from FINCH, k-means keeps the best of this many random starts.
 _STARTS = 10
-_ANY_DATE = "2020-07-01 12:00"
-_FITTED = ("mean", "axes", "centres", "labels", "exemplars", "series", "start", "silhouette")
 
 
 class Clusterer(ClusterMixin, Task):  # type: ignore[misc]
@@ -77,57 +69,47 @@ class Clusterer(ClusterMixin, Task):  # type: ignore[misc]
 
     def fit(self, x: Any, y: Any = None) -> Self:
         """Cluster `x`, anything that `read` accepts. `y` is ignored."""
-        from sklearn.cluster import KMeans  # slow to import
-        from sklearn.utils.extmath import randomized_svd
+        data = read(x)
+        self.check(data)
+        windows = Instances.from_dataset(data, self.window, self.stride)
+        pretrain_on = windows.cut() if self.window is not None and len(windows) > 1 else data
+        self.model_ = fitted_encoder(self.model, pretrain_on)
+        adapter = adapt(self.model_)
+        is_stream = len(data) == 1 or adapter.kind == "stream"
+        self.window_ = self.window or (adapter.window if is_stream else None)
+        data = adapter.select(data)
+        instances = Instances.from_dataset(data, self.window_, self.stride)
+        self._check_count(instances)
+        self.columns_, self.series_, self.start_ = data.columns, instances.series, instances.start
 
+        sample = subsample(len(instances), _SAMPLE)
+        vectors = np.concatenate(list(self._vectors(instances[sample])))
+        self._witnesses = instances[sample[:WITNESSES]].cut().values, vectors[:WITNESSES]
+        self._fit_axes(vectors)
+        sampled_all = len(sample) == len(instances)
+        points = self._directions(vectors) if sampled_all else self._points(instances)
+
+        self.centres_ = _centres(points, points[sample], self.clusters)
+        self.labels_, distances = self._nearest(points)
+        by_cluster = np.lexsort([distances, self.labels_])
+        nearest_of_each = np.unique(self.labels_[by_cluster], return_index=True)[1]
+        self.exemplars_ = by_cluster[nearest_of_each]
+        self.silhouette_ = _silhouette(points[sample], self.labels_[sample])
+        return self
+
+    def check(self, data: Dataset) -> None:
+        """Raise for options that do not suit `data`, as far as that shows before pretraining."""
         count = self.clusters
         if count is not None and not (isinstance(count, Integral) and 1 <= count <= MAX_CLUSTERS):
             raise ValueError(f"clusters must be a whole number from 1 to {MAX_CLUSTERS}: {count!r}")
-        data, self.window_ = read(x), self.window
-        shown = data
-        if self.window is not None and len(self._locate(data)[0]) > 1:
-            shown = cut_windows(data, *self._locate(data), self.window)
-        self.model_ = model = fitted_encoder(self.model, shown)
-        if not self.window and (len(data) == 1 or getattr(model, "kind_", None) == "stream"):
-            self.window_ = getattr(model, "window_", None)
-        data = encoder_channels(model, data)
-        self.columns_ = data.columns
-        self.series_, self.start_ = series, start = self._locate(data)
-        if len(series) < max(2, count or 0):
-            unit = "series" if self.window_ is None else f"windows of {self.window_:,} steps"
-            raise ValueError(
-                f"{len(series)} {unit} are too few for {count or 'finding'} clusters: "
-                "ask for fewer, or give more series or a shorter window"
-            )
-
-        rows = subsample(len(series), _SAMPLE)
-        sample = np.concatenate(list(self._vectors(data, series[rows], start[rows])))
-        first = rows[:WITNESSES]
-        self._witnesses = self._cut(data, series[first], start[first]), sample[:WITNESSES]
-        scaling = vector_scaling(model, sample)
-        axes = randomized_svd(scaling.apply(sample), _AXES, n_iter=2, random_state=0)[2]
-        self.mean_, self.axes_ = scaling.mean, (axes / scaling.spread).T
-        whole = len(rows) == len(series)
-        points = self._directions(sample) if whole else self._points(data, series, start)
-
-        distinct = len(np.unique(points.round(4), axis=0))
-        found = _best_partition(points[rows]) if count is None and distinct > 2 else None
-        means = KMeans(min(count or 2, distinct), n_init=_STARTS, random_state=0)
-        if found is not None:
-            means.set_params(n_clusters=len(found), init=found, n_init=1)
-        sizes = np.bincount(means.fit_predict(points))
-        self.centres_ = means.cluster_centers_[np.argsort(-sizes, kind="stable")]
-        self.labels_, gaps = self._nearest(points)
-        order = np.lexsort([gaps, self.labels_])
-        self.exemplars_ = order[np.unique(self.labels_[order], return_index=True)[1]]
-        self.silhouette_ = _silhouette(points[rows], self.labels_[rows])
-        return self
+        if self.window is not None:
+            self._check_count(Instances.from_dataset(data, self.window, self.stride))
 
     def predict(self, x: Any) -> Array:
         """The nearest cluster of each series of `x`, or of each of its windows."""
         check_is_fitted(self)
-        data = like_fitted(x, self.columns_)
-        return self._nearest(self._points(data, *self._locate(data)))[0]
+        instances = Instances.from_dataset(like_fitted(x, self.columns_), self.window_, self.stride)
+        return self._nearest(self._points(instances))[0]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, without pickle. The model is not in it, but four of the series are."""
@@ -139,54 +121,85 @@ class Clusterer(ClusterMixin, Task):  # type: ignore[misc]
             "steps": int(self.window_ or 0),
             "parameters": {name: size and int(size) for name, size in sizes.items()},
         }
-        arrays = {name: getattr(self, f"{name}_") for name in _FITTED}
-        witnesses, vectors = self._witnesses
-        write_archive(path, header, witnesses=witnesses, vectors=vectors, **arrays)
+        write_archive(
+            path,
+            header,
+            witnesses=self._witnesses[0],
+            vectors=self._witnesses[1],
+            mean=self.mean_,
+            axes=self.axes_,
+            centres=self.centres_,
+            labels=self.labels_,
+            exemplars=self.exemplars_,
+            series=self.series_,
+            start=self.start_,
+            silhouette=self.silhouette_,
+        )
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Encoder) -> Self:
         """Read what `save` wrote. `model` must be the encoder that it was fitted with."""
         with read_archive(path, "clusterer", FORMAT) as (header, stored):
-            loaded = cls(model, **header["parameters"])
-            for name in _FITTED:
-                setattr(loaded, f"{name}_", stored[name][()])
-            loaded.model_, loaded.window_ = model, header["steps"] or None
-            loaded.columns_ = header["columns"] and tuple(header["columns"])
-            loaded._witnesses = stored["witnesses"], stored["vectors"]
-        check_encoder(path, _timeless(model, stored["witnesses"]), *loaded._witnesses)
-        return loaded
+            sizes = header["parameters"]
+            self = cls(model, sizes["clusters"], window=sizes["window"], stride=sizes["stride"])
+            self.model_, self.window_ = model, header["steps"] or None
+            self.columns_ = header["columns"] and tuple(header["columns"])
+            self.mean_, self.axes_, self.centres_ = (
+                stored["mean"],
+                stored["axes"],
+                stored["centres"],
+            )
+            self.labels_, self.exemplars_ = stored["labels"], stored["exemplars"]
+            self.series_, self.start_ = stored["series"], stored["start"]
+            self.silhouette_ = float(stored["silhouette"])
+            self._witnesses = series, vectors = stored["witnesses"], stored["vectors"]
+        check_encoder(path, model, adapt(model).without_dates().inputs(Dataset(series)), vectors)
+        return self
 
-    def _locate(self, data: Dataset) -> tuple[Array, Array]:
-        if self.window_ is None:
-            return np.arange(len(data)), np.zeros(len(data), dtype=int)
-        return window_starts(
-            data, self.window_, self.window_ if self.stride is None else self.stride
-        )
+    def _check_count(self, instances: Instances) -> None:
+        if len(instances) < max(2, self.clusters or 0):
+            window = instances.window
+            unit = "series" if window is None else f"windows of {window:,} steps"
+            raise ValueError(
+                f"{len(instances)} {unit} are too few for {self.clusters or 'finding'} clusters: "
+                "ask for fewer, or give more series or a shorter window"
+            )
 
-    def _cut(self, data: Dataset, series: Array, start: Array) -> Array:
-        return cut_windows(data, series, start, self.window_ or data.values.shape[1]).values
+    def _vectors(self, instances: Instances) -> Iterator[Array]:
+        return map(adapt(self.model_).without_dates().vectors, instances.batches())
 
-    def _vectors(self, data: Dataset, series: Array, start: Array) -> Iterator[Array]:
-        cells = (self.window_ or data.values.shape[1]) * data.values.shape[2]
-        for part in chunks(len(series), max(cells, _SAMPLE)):
-            values = self._cut(data, series[part], start[part])
-            yield embed_series(_timeless(self.model_, values), values)
+    def _fit_axes(self, vectors: Array) -> None:
+        """PCA of the standardised vectors, with the standardisation folded into the axes."""
+        from sklearn.utils.extmath import randomized_svd
+
+        scaling = adapt(self.model_).scaling(vectors)
+        axes = randomized_svd(scaling.apply(vectors), _AXES, n_iter=2, random_state=0)[2]
+        self.mean_, self.axes_ = scaling.mean, (axes / scaling.spread).T
 
     def _directions(self, vectors: Array) -> Array:
         return _unit((vectors - self.mean_) @ self.axes_)
 
-    def _points(self, data: Dataset, series: Array, start: Array) -> Array:
-        return np.concatenate([self._directions(v) for v in self._vectors(data, series, start)])
+    def _points(self, instances: Instances) -> Array:
+        return np.concatenate([self._directions(vectors) for vectors in self._vectors(instances)])
 
     def _nearest(self, points: Array) -> tuple[Array, Array]:
-        gaps = squared_distances(points, self.centres_)
-        return gaps.argmin(axis=1), gaps.min(axis=1)
+        distances = squared_distances(points, self.centres_)
+        return distances.argmin(axis=1), distances.min(axis=1)
 
 
-def _timeless(model: Encoder, values: Array) -> Encoder:
-    """`model` with its calendar stopped, so that only the values set instances apart."""
-    moment = Dataset(values[:1, :1], times=(pd.DatetimeIndex([_ANY_DATE]),))
-    return FixedCalendar(model, moment)
+def _centres(points: Array, sample: Array, count: int | None) -> Array:
+    """The centres of k-means, the largest cluster's first. Without `count`, FINCH starts it."""
+    from sklearn.cluster import KMeans  # slow to import
+
+    distinct = len(np.unique(points.round(4), axis=0))
+    start = _best_partition(sample) if count is None and distinct > 2 else None
+    if start is None:
+        means = KMeans(min(count or 2, distinct), n_init=_STARTS, random_state=0)
+    else:
+        means = KMeans(len(start), init=start, n_init=1, random_state=0)
+    sizes = np.bincount(means.fit_predict(points))
+    centres: Array = means.cluster_centers_[np.argsort(-sizes, kind="stable")]
+    return centres
 
 
 def _unit(vectors: Array) -> Array:
@@ -208,12 +221,13 @@ def _finch_partitions(points: Array) -> Iterator[Array]:
     labels = np.arange(len(points))
     while (count := labels.max() + 1) > 2:
         centres = _unit(_means(points, labels))
-        similar = centres @ centres.T - 3 * np.eye(count)
+        similarity = centres @ centres.T
+        np.fill_diagonal(similarity, -np.inf)
         linked = np.arange(count)
         if count <= _MOST_FOUND and count < len(points):
-            linked = similar.max(axis=1).argmax(keepdims=True)
-        links = (np.ones(len(linked)), (linked, similar[linked].argmax(axis=1)))
-        graph = scipy.sparse.coo_array(links, shape=similar.shape)
+            linked = similarity.max(axis=1).argmax(keepdims=True)
+        links = (np.ones(len(linked)), (linked, similarity[linked].argmax(axis=1)))
+        graph = scipy.sparse.coo_array(links, shape=similarity.shape)
         labels = scipy.sparse.csgraph.connected_components(graph)[1][labels]
         yield labels
 
@@ -222,11 +236,12 @@ def _best_partition(points: Array) -> Array | None:
     """The centres of the partition with the best silhouette, if FINCH finds any."""
     found = [labels for labels in _finch_partitions(points) if 0 < labels.max() < _MOST_FOUND]
 
-    def merit(labels: Array) -> float:
+    def penalised_silhouette(labels: Array) -> float:
         # Clusters of a few members each are well separated by chance.
-        return float(_silhouette(points, labels) * (1 - (labels.max() + 1) / len(labels)) ** 2)
+        clusters_a_point = (labels.max() + 1) / len(labels)
+        return float(_silhouette(points, labels) * (1 - clusters_a_point) ** 2)
 
-    best = max(found, key=merit, default=None)
+    best = max(found, key=penalised_silhouette, default=None)
     return None if best is None else _means(points, best)
 
 
@@ -235,9 +250,10 @@ def _silhouette(points: Array, labels: Array) -> float:
     labels = np.unique(labels, return_inverse=True)[1]
     if not labels.max():
         return 0.0
-    apart, size = 1 - points @ _means(points, labels).T, np.bincount(labels)[labels]
-    own = np.arange(len(points)), labels
-    inside = apart[own] * size / np.maximum(size - 1, 1)
-    apart[own] = np.inf
-    outside = apart.min(axis=1)
-    return float(np.mean((size > 1) * (outside - inside) / np.maximum(outside, inside).clip(1e-12)))
+    mean_distances = 1 - points @ _means(points, labels).T  # to each cluster's members
+    size, own = np.bincount(labels)[labels], (np.arange(len(points)), labels)
+    within = mean_distances[own] * size / np.maximum(size - 1, 1)  # without the point itself
+    mean_distances[own] = np.inf
+    between = mean_distances.min(axis=1)
+    scores = (between - within) / np.maximum(between, within).clip(min=1e-12)
+    return float(np.mean(np.where(size > 1, scores, 0)))

@@ -1,21 +1,28 @@
 """What the tasks ask of an encoder, and how data reaches it."""
 
 import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from prosar_eval.data import Dataset, read
-from prosar_eval.tasks.arrays import Array, Scaling, any_value
+from prosar_eval.data import Dataset, calendar, read
+from prosar_eval.data.scaling import Scaling
+from prosar_eval.tasks.arrays import Array, any_value
 
 CONTEXT = 200
-"""The rows before a step that its causal embedding sees, unless the encoder has a ``reach_``."""
+"""The rows before a step that its causal embedding sees by default, as in TS2Vec's protocol."""
 
+# With 320 features a tile takes 5 MB, and all that are kept 330 MB.
 _TILE_STEPS = 4096
 _TILES_KEPT = 64
+# Where dates must not count, every step gets this one: each calendar input is near its mean.
+_FIXED_DATE = "2020-07-01 12:00"
 
 
 class Encoder(Protocol):
@@ -25,13 +32,13 @@ class Encoder(Protocol):
 
     Attributes
     ----------
-    feature_names_in_ : channels are matched by name
+    feature_names_in_ : the channels' names, by which later data is matched
     covariates : if not 0, the seven calendar inputs are appended to the channels
-    window_, reach_ : the steps in one training instance, and those that a causal embedding sees
+    kind_, window_ : "stream" or "collection", and the steps in one training instance
+    reach_ : the receptive field of a causal embedding, in steps
     standardised_ : if true, the vectors' scales are kept
-    neighbour_features_ : a slice of the vectors that the classifier may turn down
+    neighbour_features_ : a slice of the vectors that the classifier may give less weight
     distance : ``distance(x, y)`` is a second kernel for the classifier
-    quantile_network, fitted_on : a network for the forecaster, and which rows it has seen
     learn_prototypes, match_prototypes : short prototypes for the anomaly detector
     """
 
@@ -40,6 +47,74 @@ class Encoder(Protocol):
 
     def encode(self, x: Any, /, *, causal: bool) -> Any:
         """One vector a step: (series, time, D). If `causal`, step t sees no later row."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    """An `Encoder` with a default for each optional attribute, and with its outputs checked.
+
+    Make one with `adapt`. The fields are the attributes of `Encoder`.
+    """
+
+    encoder: Any
+    channels: tuple[str, ...] | None
+    covariates: int
+    kind: str | None
+    window: int | None
+    reach: int
+    standardised: bool
+    neighbour_features: slice | None
+    distance: Callable[[Array, Array], Any] | None
+    ignores_dates: bool = False
+
+    def without_dates(self) -> Self:
+        """The same encoder at a fixed date, so that only their values set series apart."""
+        return replace(self, ignores_dates=True)
+
+    def select(self, data: Any) -> Dataset:
+        """Read `data` and keep the channels that the encoder was fitted on, in its order."""
+        return like_fitted(data, self.channels)
+
+    def inputs(self, data: Any) -> Array:
+        """The array that the encoder takes for `data`: its channels, then any calendar inputs."""
+        dataset = self.select(data)
+        if not self.covariates:
+            return dataset.values
+        if self.ignores_dates:
+            return _with_covariates(dataset, calendar(pd.DatetimeIndex([_FIXED_DATE])))
+        if not dataset.has_dates:
+            raise ValueError(
+                "the model was trained with dates and this data has none: "
+                "add a column of dates, or pretrain on data without one"
+            )
+        return with_calendar(dataset)
+
+    def vectors(self, data: Any) -> Array:
+        """One vector for each series of `data`: (series, D)."""
+        return embed_series(self.encoder, self.inputs(data))
+
+    def scaling(self, vectors: Array) -> Scaling:
+        """Standardises `vectors` (series, D), or only centres them if the encoder has done so."""
+        scaling = Scaling.of(vectors)
+        if self.standardised:
+            return Scaling(scaling.mean, np.ones_like(scaling.spread))
+        return scaling
+
+
+def adapt(encoder: object) -> Adapter:
+    """The one place that asks an encoder for its optional attributes."""
+    names = getattr(encoder, "feature_names_in_", None)
+    return Adapter(
+        encoder=encoder,
+        channels=None if names is None else tuple(map(str, names)),
+        covariates=getattr(encoder, "covariates", 0),
+        kind=getattr(encoder, "kind_", None),
+        window=getattr(encoder, "window_", None),
+        reach=getattr(encoder, "reach_", CONTEXT + 1),
+        standardised=getattr(encoder, "standardised_", False),
+        neighbour_features=getattr(encoder, "neighbour_features_", None),
+        distance=getattr(encoder, "distance", None),
+    )
 
 
 class Task(BaseEstimator):  # type: ignore[misc]
@@ -65,8 +140,7 @@ class Task(BaseEstimator):  # type: ignore[misc]
 
 def encoder_channels(encoder: object, data: Any) -> Dataset:
     """Read `data` and keep the channels that the encoder was fitted on, in its order."""
-    names = getattr(encoder, "feature_names_in_", None)
-    return like_fitted(data, None if names is None else tuple(map(str, names)))
+    return adapt(encoder).select(data)
 
 
 def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
@@ -79,7 +153,7 @@ def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
 
 def reach_of(encoder: Encoder) -> int:
     """The steps that a causal embedding sees, its own included."""
-    return getattr(encoder, "reach_", CONTEXT + 1)
+    return adapt(encoder).reach
 
 
 def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
@@ -87,7 +161,8 @@ def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
     if not _is_unfitted(model):
         return model
     fresh = clone(model)
-    fresh.fit(encoder_input(fresh, dataset) if getattr(fresh, "covariates", 0) else dataset)
+    adapter = adapt(fresh)
+    fresh.fit(Dataset(adapter.inputs(dataset)) if adapter.covariates else dataset)
     return cast(Encoder, fresh)
 
 
@@ -102,9 +177,13 @@ def _is_unfitted(model: object) -> bool:
 
 def with_calendar(dataset: Dataset) -> Array:
     """The values followed by the seven calendar inputs, which are NaN past a series' end."""
-    joined = np.concatenate(
-        [dataset.values, dataset.calendar()], axis=2, dtype=dataset.values.dtype
-    )
+    return _with_covariates(dataset, dataset.calendar())
+
+
+def _with_covariates(dataset: Dataset, covariates: Array) -> Array:
+    values = dataset.values
+    covariates = np.broadcast_to(covariates, (*values.shape[:2], covariates.shape[-1]))
+    joined = np.concatenate([values, covariates], axis=2, dtype=values.dtype)
     joined[np.arange(joined.shape[1]) >= dataset.lengths[:, None]] = np.nan
     return joined
 
@@ -114,15 +193,7 @@ def encoder_input(encoder: object, data: Any) -> Array:
 
     Channels are matched by name, and the calendar is appended if the encoder has covariates.
     """
-    dataset = encoder_channels(encoder, data)
-    if not getattr(encoder, "covariates", 0):
-        return dataset.values
-    if not dataset.has_dates:
-        raise ValueError(
-            "the model was trained with dates and this data has none: "
-            "add a column of dates, or pretrain on data without one"
-        )
-    return with_calendar(dataset)
+    return adapt(encoder).inputs(data)
 
 
 def embed_series(encoder: Encoder, x: Array) -> Array:
@@ -132,10 +203,7 @@ def embed_series(encoder: Encoder, x: Array) -> Array:
 
 def vector_scaling(encoder: object, vectors: Array) -> Scaling:
     """Standardises `vectors` (series, D), or only centres them if the encoder has weighted them."""
-    scaling = Scaling.of(vectors)
-    if getattr(encoder, "standardised_", False):
-        return Scaling(scaling.mean, np.ones_like(scaling.spread))
-    return scaling
+    return adapt(encoder).scaling(vectors)
 
 
 def _checked(output: Any, leading: tuple[int, ...], method: str) -> Array:
@@ -152,41 +220,11 @@ def _checked(output: Any, leading: tuple[int, ...], method: str) -> Array:
     return embedding
 
 
-class FixedCalendar:
-    """An encoder whose calendar inputs stand still, so that the date cannot set steps apart.
-
-    They stay as they are in the middle of `dataset`, and the data that is encoded needs no dates.
-    """
-
-    def __init__(self, encoder: Encoder, dataset: Dataset) -> None:
-        self._encoder = encoder
-        self._fixed = np.empty(0)
-        self.standardised_ = getattr(encoder, "standardised_", False)
-        if getattr(encoder, "covariates", 0):
-            longest = dataset.take([dataset.lengths.argmax()])
-            middle = int(longest.lengths[0]) // 2
-            row = encoder_input(encoder, longest.rows(middle, middle + 1))[0, 0]
-            self._fixed = row[dataset.values.shape[2] :]
-
-    def transform(self, x: Array, /) -> Any:
-        return self._encoder.transform(self._complete(x))
-
-    def encode(self, x: Array, /, *, causal: bool) -> Any:
-        return self._encoder.encode(self._complete(x), causal=causal)
-
-    def _complete(self, x: Array) -> Array:
-        if not len(self._fixed):
-            return x
-        started = any_value(x, 2)[..., None]
-        unpadded = np.maximum.accumulate(started[:, ::-1], axis=1)[:, ::-1]
-        return np.concatenate([x, np.where(unpadded, self._fixed, np.nan)], axis=2)
-
-
 class StepEmbeddings:
     """The causal embeddings of a dataset, made a tile at a time. Only recent tiles are kept."""
 
     def __init__(self, encoder: Encoder, dataset: Dataset) -> None:
-        self._encoder = encoder
+        self._adapter = adapt(encoder)
         self._dataset = dataset
         self._series_a_tile = max(1, _TILE_STEPS // dataset.values.shape[1])
         self._tiles: dict[tuple[int, int], Array] = {}
@@ -216,11 +254,11 @@ class StepEmbeddings:
     def _encode(self, group: int, block: int) -> Array:
         first, start = group * self._series_a_tile, block * _TILE_STEPS
         members = np.arange(first, min(first + self._series_a_tile, len(self._dataset)))
-        context = min(start, reach_of(self._encoder) - 1)
+        context = min(start, self._adapter.reach - 1)
         part = self._dataset.rows(start - context, start + _TILE_STEPS).take(members)
-        x = encoder_input(self._encoder, part)
+        x = self._adapter.inputs(part)
         # An encoder may refuse a series with no value at all; such steps get a zero vector.
         present = any_value(x, (1, 2))
         x = x if present.all() else np.where(present[:, None, None], x, 0)
-        steps = _checked(self._encoder.encode(x, causal=True), x.shape[:2], "encode")
+        steps = _checked(self._adapter.encoder.encode(x, causal=True), x.shape[:2], "encode")
         return np.where(present[:, None, None], steps[:, context:], 0).astype(np.float32)

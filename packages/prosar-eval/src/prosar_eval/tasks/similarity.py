@@ -2,26 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from prosar_eval.data import Dataset
-from prosar_eval.tasks.arrays import Array, Scaling, chunks
-from prosar_eval.tasks.encoders import (
-    Encoder,
-    FixedCalendar,
-    embed_series,
-    encoder_channels,
-    like_fitted,
-    vector_scaling,
-)
-from prosar_eval.tasks.windowing import cut_windows, window_starts
+from prosar_eval.data.scaling import Scaling
+from prosar_eval.tasks.arrays import Array, any_value
+from prosar_eval.tasks.encoders import Adapter, Encoder, adapt, like_fitted
+from prosar_eval.tasks.windowing import Instances
 
+# Windows that overlap by seven eighths have similar vectors, so no match falls between two.
 _STRIDES_A_WINDOW = 8
+# A `distance` is slow, so it re-ranks only this many candidates for each hit that is asked for.
 _SHORTLIST_FACTOR = 5
-_MIN_REFINED = 64
+# The best alignment can reorder the candidates, so at least this many are aligned.
+_MIN_ALIGNED = 64
 
 
 @dataclass(frozen=True)
@@ -62,95 +58,105 @@ def search(
     """
     if top < 1:
         raise ValueError(f"top must be at least 1, got {top}")
-    dataset = encoder_channels(model, data)
+    adapter = adapt(model).without_dates()
+    dataset = adapter.select(data)
     queries = like_fitted(query, dataset.columns)
-    if (got := queries.values.shape[2]) != (wanted := dataset.values.shape[2]):
-        raise ValueError(f"the query has {got} channels and the data has {wanted}: make them equal")
-    kind = getattr(model, "kind_", "collection" if len(dataset) > 1 else "stream")
-    whole = stride is None and kind == "collection" and len(dataset) > 1
-    lengths = np.full(len(queries), dataset.values.shape[1]) if whole else queries.lengths
-    if (steps := lengths.max()) > dataset.values.shape[1]:
-        raise ValueError(f"the query has {steps} steps, more than the data: give a shorter one")
-    model = FixedCalendar(model, dataset)
-    vectors = embed_series(model, queries.values)
+    _, steps, channels = dataset.values.shape
+    if (got := queries.values.shape[2]) != channels:
+        raise ValueError(
+            f"the query has {got} channels and the data has {channels}: make them equal"
+        )
+    whole_series = stride is None and adapter.kind != "stream" and len(dataset) > 1
+    lengths = np.full(len(queries), steps) if whole_series else queries.lengths
+    if lengths.max() > steps:
+        raise ValueError(
+            f"the query has {lengths.max()} steps, more than the data: give a shorter one"
+        )
+    vectors = adapter.vectors(queries)
     scaling = Scaling.of(dataset.values) if distance else None
     hits = []
     for length in map(int, np.unique(lengths)):
         step = max(1, length // _STRIDES_A_WINDOW) if stride is None else stride
-        index = _Index(model, dataset, length, step)
+        index = _Index(adapter, Instances.from_dataset(dataset, length, step), step)
         for number in map(int, np.flatnonzero(lengths == length)):
             count = top * _SHORTLIST_FACTOR if distance else top
-            series, start, apart = index.nearest(vectors[number], count)
+            found, distances = index.nearest(vectors[number], count)
             if distance and scaling:
-                found = scaling.apply(cut_windows(dataset, series, start, length).values)
-                apart = np.asarray(distance(scaling.apply(queries.values[number, None]), found))[0]
-            stop = np.minimum(start + length, dataset.lengths[series])
-            hits += [
-                Hit(number, rank, int(series[i]), int(start[i]), int(stop[i]), float(apart[i]))
-                for rank, i in enumerate(np.argsort(apart, kind="stable")[:top], start=1)
-            ]
+                wanted = scaling.apply(queries.values[number, None])
+                distances = np.asarray(distance(wanted, scaling.apply(found.cut().values)))[0]
+            hits += _ranked(number, found, distances, top)
     return sorted(hits, key=lambda hit: (hit.query, hit.rank))
 
 
-class _Index:
-    """The embeddings of a dataset's windows of one length."""
+def _ranked(query: int, found: Instances, distances: Array, top: int) -> list[Hit]:
+    order = np.argsort(distances, kind="stable")[:top]
+    places = zip(found.series[order], found.start[order], found.stop[order], strict=True)
+    return [
+        Hit(query, rank, int(series), int(start), int(stop), float(distances[order[rank - 1]]))
+        for rank, (series, start, stop) in enumerate(places, start=1)
+    ]
 
-    def __init__(self, model: Encoder, dataset: Dataset, length: int, stride: int) -> None:
-        self._model, self._dataset, self._length, self._stride = model, dataset, length, stride
-        self._series, self._start = window_starts(dataset, length, stride)
-        vectors = self._embed(self._series, self._start)
-        self._scaling = vector_scaling(model, vectors)
+
+class _Index:
+    """The standardised vectors of a dataset's windows of one length, `stride` steps apart."""
+
+    def __init__(self, adapter: Adapter, windows: Instances, stride: int) -> None:
+        self._adapter, self._windows, self._stride = adapter, windows, stride
+        vectors = self._embed(windows)
+        self._scaling = adapter.scaling(vectors)
         self._vectors = self._scaling.apply(vectors)
 
-    def nearest(self, vector: Array, count: int) -> tuple[Array, Array, Array]:
-        """The series, first rows and distances of up to `count` windows that do not overlap."""
-        target = self._scaling.apply(vector[None])
-        apart = _rms(self._vectors - target)
-        best = self._separate(self._series, self._start, apart, max(count, _MIN_REFINED))
-        moved, closer = self._refine(self._series[best], self._start[best], apart[best], target)
-        series, start = np.append(self._series, self._series[best]), np.append(self._start, moved)
-        apart = np.append(apart, closer)
-        best = self._separate(series, start, apart, count)
-        return series[best], start[best], apart[best]
+    def nearest(self, vector: Array, count: int) -> tuple[Instances, Array]:
+        """Up to `count` windows that do not overlap, and their distances from `vector`."""
+        windows, target = self._windows, self._scaling.apply(vector[None])
+        distances = _rms(self._vectors - target)
+        best = _non_overlapping(windows, distances, max(count, _MIN_ALIGNED))
+        aligned, aligned_distances = self._aligned(windows[best], distances[best], target)
+        candidates = replace(
+            windows,
+            series=np.append(windows.series, aligned.series),
+            start=np.append(windows.start, aligned.start),
+        )
+        distances = np.append(distances, aligned_distances)
+        best = _non_overlapping(candidates, distances, count)
+        return candidates[best], distances[best]
 
-    def _refine(
-        self, series: Array, start: Array, apart: Array, target: Array
-    ) -> tuple[Array, Array]:
-        """Move windows, in place and by halving steps, to the best rows that the stride skipped."""
-        step = min(self._stride, self._length)
+    def _aligned(
+        self, windows: Instances, distances: Array, target: Array
+    ) -> tuple[Instances, Array]:
+        """Move windows to the best rows that the stride skipped, by a search with halving steps."""
+        source, start, distances = windows.source, windows.start.copy(), distances.copy()
+        last_start = source.lengths[windows.series] - windows.length
+        step = min(self._stride, windows.length)
         while step > 1:
             step = (step + 1) // 2
             for trial in (start - step, start + step):
-                fits = (trial >= 0) & (trial + self._length <= self._dataset.lengths[series])
-                rows = np.flatnonzero(fits)
-                rows = rows[
-                    np.isfinite(self._dataset.values[series[rows], trial[rows]]).any(axis=1)
-                ]
+                rows = np.flatnonzero((trial >= 0) & (trial <= last_start))
+                rows = rows[any_value(source.values[windows.series[rows], trial[rows]], axis=1)]
                 if len(rows):
-                    found = _rms(
-                        self._scaling.apply(self._embed(series[rows], trial[rows])) - target
-                    )
-                    better = found < apart[rows]
-                    start[rows[better]], apart[rows[better]] = trial[rows[better]], found[better]
-        return start, apart
+                    vectors = self._embed(replace(windows, start=trial)[rows])
+                    tried = _rms(self._scaling.apply(vectors) - target)
+                    closer = tried < distances[rows]
+                    start[rows[closer]] = trial[rows[closer]]
+                    distances[rows[closer]] = tried[closer]
+        return replace(windows, start=start), distances
 
-    def _embed(self, series: Array, start: Array) -> Array:
-        vectors = []
-        for part in chunks(len(start), self._length * self._dataset.values.shape[2]):
-            batch = cut_windows(self._dataset, series[part], start[part], self._length)
-            vectors.append(embed_series(self._model, batch.values))
-        return np.concatenate(vectors)
+    def _embed(self, windows: Instances) -> Array:
+        return np.concatenate([self._adapter.vectors(batch) for batch in windows.batches()])
 
-    def _separate(self, series: Array, start: Array, apart: Array, count: int) -> list[int]:
-        chosen: list[int] = []
-        taken: dict[int, list[int]] = defaultdict(list)
-        for index in np.argsort(apart, kind="stable"):
-            if all(abs(start[index] - other) >= self._length for other in taken[series[index]]):
-                taken[series[index]].append(start[index])
-                chosen.append(index)
-                if len(chosen) == count:
-                    break
-        return chosen
+
+def _non_overlapping(windows: Instances, distances: Array, count: int) -> list[int]:
+    """Non-maximum suppression: the nearest windows, less those that overlap a nearer one."""
+    chosen: list[int] = []
+    starts: dict[int, list[int]] = defaultdict(list)
+    for index in np.argsort(distances, kind="stable"):
+        start, taken = windows.start[index], starts[windows.series[index]]
+        if all(abs(start - other) >= windows.length for other in taken):
+            taken.append(start)
+            chosen.append(index)
+            if len(chosen) == count:
+                break
+    return chosen
 
 
 def _rms(differences: Array) -> Array:

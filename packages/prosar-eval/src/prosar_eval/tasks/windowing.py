@@ -1,16 +1,21 @@
 """Long series cut into windows that remember where they came from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from prosar_eval.data import Dataset, read
 from prosar_eval.data.labels import canonical_labels
-from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.arrays import Array, chunks
 
+# `windows` returns all of them at once: 4 GB in float64.
 MAX_CELLS = 500_000_000
-_PURITY = 0.8
+# A window that spans a change of activity is an example of neither.
+_SHARE_WITH_LABEL = 0.8
+# However short an instance is, its vector has about this many features.
+_VECTOR_SIZE = 2000
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,67 @@ class Windows:
     start: Array
 
 
+@dataclass(frozen=True)
+class Instances:
+    """The windows or whole series that an encoder is applied to. They are cut only on demand.
+
+    Instance i is `window` steps of series `series[i]` of `source`, from step `start[i]`.
+    Without a `window`, it is that whole series.
+    """
+
+    source: Dataset
+    series: Array
+    start: Array
+    window: int | None
+
+    @classmethod
+    def from_dataset(cls, source: Dataset, window: int | None, stride: int | None = None) -> Self:
+        """Every series, or every window; they lie side by side unless `stride` is given."""
+        if window is None:
+            return cls(source, np.arange(len(source)), np.zeros(len(source), dtype=int), None)
+        series, start = window_starts(source, window, window if stride is None else stride)
+        return cls(source, series, start, window)
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, index: Array | slice | list[int]) -> Self:
+        return replace(self, series=self.series[index], start=self.start[index])
+
+    @property
+    def length(self) -> int:
+        """The steps of the longest instance."""
+        steps = self.source.values.shape[1]
+        return min(self.window or steps, steps)
+
+    @property
+    def stop(self) -> Array:
+        """The step after each instance's last."""
+        return np.asarray(np.minimum(self.start + self.length, self.source.lengths[self.series]))
+
+    def cut(self) -> Dataset:
+        return cut_windows(self.source, self.series, self.start, self.length)
+
+    def batches(self) -> Iterator[Dataset]:
+        """`cut`, a few megabytes at a time."""
+        cells = self.length * self.source.values.shape[2]
+        for part in chunks(len(self), max(cells, _VECTOR_SIZE)):
+            yield self[part].cut()
+
+    def labels(self) -> Array | None:
+        """Each instance's label: its series', or that of most of its steps; "" if mixed."""
+        source = self.source
+        if source.labels is not None:
+            return np.asarray(source.labels[self.series])
+        if source.step_labels is None or self.window is None:
+            return None
+        steps = source.step_labels[_cells(self.series, self.start, self.length)]
+        commonest = np.sort(steps, axis=1)[:, self.length // 2]  # a majority holds the median
+        agreeing = (steps == commonest[:, None]).sum(axis=1)
+        pure = agreeing >= _SHARE_WITH_LABEL * (self.stop - self.start)
+        return np.where(pure, canonical_labels(commonest), "")
+
+
 def window_starts(dataset: Dataset, length: int, stride: int) -> tuple[Array, Array]:
     """The series and first row of every window that holds a value."""
     if length < 1 or stride < 1:
@@ -30,28 +96,35 @@ def window_starts(dataset: Dataset, length: int, stride: int) -> tuple[Array, Ar
     for index, steps in enumerate(dataset.lengths):
         last = max(steps - length, 0)
         start = np.append(np.arange(0, last, stride), last)
-        seen = np.append(0, np.isfinite(dataset.values[index, :steps]).any(axis=1).cumsum())
-        starts.append(start[seen[np.minimum(start + length, steps)] > seen[start]])
-        series.append(np.full(len(starts[-1]), index))
+        observed = np.isfinite(dataset.values[index, :steps]).any(axis=1)
+        observed_before = np.append(0, observed.cumsum())
+        has_value = observed_before[np.minimum(start + length, steps)] > observed_before[start]
+        starts.append(start[has_value])
+        series.append(np.full(has_value.sum(), index))
     return np.concatenate(series), np.concatenate(starts)
 
 
 def cut_windows(dataset: Dataset, series: Array, start: Array, length: int) -> Dataset:
-    rows = start[:, None] + np.arange(min(length, dataset.values.shape[1]))
+    """A series for each window: `length` rows of series `series[i]`, from row `start[i]`."""
+    cells = _cells(series, start, min(length, dataset.values.shape[1]))
     times = dataset.times and tuple(
         dataset.times[index][first : first + length]
         for index, first in zip(series, start, strict=True)
     )
-    steps = dataset.step_labels
     return Dataset(
-        values=dataset.values[series[:, None], rows],
+        values=dataset.values[cells],
         columns=dataset.columns,
         labels=None if dataset.labels is None else dataset.labels[series],
-        step_labels=None if steps is None else steps[series[:, None], rows],
+        step_labels=None if dataset.step_labels is None else dataset.step_labels[cells],
         ids=dataset.ids and tuple(dataset.ids[index] for index in series),
         times=times,
         frequency=dataset.frequency,
     )
+
+
+def _cells(series: Array, start: Array, length: int) -> tuple[Array, Array]:
+    """The index of windows into a (series, time) array."""
+    return series[:, None], start[:, None] + np.arange(length)
 
 
 def windows(data: Any, *, length: int, stride: int) -> Windows:
@@ -61,26 +134,9 @@ def windows(data: Any, *, length: int, stride: int) -> Windows:
     shorter than `length` is one window. Windows without any value are left out. Where
     steps have labels, a window gets the one that four fifths of its steps have, or else none.
     """
-    dataset = read(data)
-    series, start = window_starts(dataset, length, stride)
-    _, steps, channels = dataset.values.shape
-    if len(start) * min(length, steps) * channels > MAX_CELLS:
+    found = Instances.from_dataset(read(data), length, stride)
+    if len(found) * found.length * found.source.values.shape[2] > MAX_CELLS:
         raise ValueError(
-            f"{len(start):,} windows would hold over {MAX_CELLS:,} values: use a larger stride"
+            f"{len(found):,} windows would hold over {MAX_CELLS:,} values: use a larger stride"
         )
-    cut = cut_windows(dataset, series, start, length)
-    if cut.labels is None and cut.step_labels is not None:
-        cut = replace(cut, labels=window_labels(dataset, series, start, length))
-    return Windows(cut, series, start)
-
-
-def window_labels(dataset: Dataset, series: Array, start: Array, length: int) -> Array | None:
-    """Each window's label: its series', or that of most of its steps; "" where they are mixed."""
-    if dataset.labels is not None or dataset.step_labels is None:
-        return None if dataset.labels is None else dataset.labels[series]
-    rows = start[:, None] + np.arange(min(length, dataset.values.shape[1]))
-    steps = dataset.step_labels[series[:, None], rows]
-    inside = rows < dataset.lengths[series, None]
-    commonest = np.sort(steps, axis=1)[:, rows.shape[1] // 2]  # a majority holds the middle
-    pure = (steps == commonest[:, None]).sum(axis=1) >= _PURITY * inside.sum(axis=1)
-    return np.where(pure, canonical_labels(commonest), "")
+    return Windows(replace(found.cut(), labels=found.labels()), found.series, found.start)
