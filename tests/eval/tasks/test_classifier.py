@@ -17,9 +17,9 @@ from prosar_eval.tasks.classification import head, kernel_ridge
 
 
 def test_weights_start_from_those_of_kernel_ridge(monkeypatch):
-    monkeypatch.setattr(kernel_ridge, "_MARGIN_ROUNDS", 0)
+    monkeypatch.setattr(kernel_ridge, "_HINGE_ROUNDS", 0)
     monkeypatch.setattr(kernel_ridge, "_PENALTIES", (0.1,))
-    monkeypatch.setattr(kernel_ridge, "_SHARPNESS", [1.0])
+    monkeypatch.setattr(kernel_ridge, "_INVERSE_TEMPERATURES", [1.0])
     x, codes = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30) % 3
     kernel, targets, left_out = rbf_kernel(x), np.eye(3)[codes], []
     monkeypatch.setattr(kernel_ridge, "_calibrate", lambda s, _: left_out.append(s) or (0, 1))
@@ -33,7 +33,7 @@ def test_refitting_reaches_the_optimum_of_the_squared_hinge_loss():
     rng, codes = np.random.default_rng(0), np.arange(80) % 2
     x = rng.normal(size=(80, 4)) + 2 * codes[:, None] - 0.5
     inverse = np.linalg.inv(x.T @ x + np.eye(4))
-    weights = kernel_ridge._fit_margins(x, inverse, np.eye(2)[codes])[:, 1]
+    weights = kernel_ridge._fit_squared_hinge(x, inverse, np.eye(2)[codes])[:, 1]
 
     def loss(w):
         scores = x @ w
@@ -161,8 +161,8 @@ def test_a_file_of_format_1_weighs_its_kernels_equally(waves, encoder, tmp_path,
     np.testing.assert_array_equal(
         Classifier.load(path, model).predict_proba(x), fitted.predict_proba(x)
     )
-    np.savez(path, **stored | {"header": '{"format": 3, "columns": null, "classes": null}'})
-    with pytest.raises(ValueError, match="format 3: upgrade"):
+    np.savez(path, **stored | {"header": '{"format": 4, "columns": null, "classes": null}'})
+    with pytest.raises(ValueError, match="format 4: upgrade"):
         Classifier.load(path, model)
 
 
@@ -220,7 +220,7 @@ def test_a_files_unlabelled_series_form_no_class(waves, encoder):
         (None, "no labels"),
         ([0, 1], "each of 3 series"),
         ([1, 1, 1], "1 class"),
-        ([0, np.nan, 1], "series 1 has no label"),
+        ([0, np.nan, None], "1 class"),
     ],
 )
 def test_bad_labels_are_explained(waves, encoder, y, message):
@@ -281,3 +281,48 @@ def test_the_labels_mute_features_from_neighbours_of_other_kinds(misleading):
     encoder.neighbour_features_ = slice(60, 90)
     fitted = Classifier(encoder).fit(np.hstack([x, learned[..., None]]), y)
     assert fitted.head_.scaling.spread.tolist() == [1] * 60 + [4 if misleading else 1] * 30
+
+
+@pytest.mark.parametrize("empty", ["", None, np.nan, pd.NA, " "])
+def test_an_empty_label_in_y_is_no_class(waves, encoder, empty):
+    x, codes = waves()
+    names = np.array(["a", "b", "c"])[codes]
+    y = [name if number < 9 else empty for number, name in enumerate(names)]
+    model = encoder().fit(x)
+    fitted = Classifier(model).fit(x, y)
+    expected = Classifier(model).fit(x[:9], names[:9], unlabelled=x[9:])
+    assert fitted.classes_.tolist() == ["a", "b", "c"]
+    np.testing.assert_allclose(fitted.predict_proba(x), expected.predict_proba(x))
+    assert fitted.score(x, y) == 1
+
+
+def test_a_table_of_cases_is_told_its_layout(encoder):
+    x = np.random.default_rng(0).normal(size=(40, 30))
+    with pytest.raises(ValueError, match='layout="series"'):
+        Classifier(encoder()).fit(x, np.arange(40) % 2)
+
+
+def test_a_rare_class_is_found_by_default():
+    (x, y), (test_x, test_y) = blobs((150, 4), 0), blobs((200, 200), 1)
+    default, unweighted = Classifier(as_they_are()), Classifier(as_they_are(), class_weight=None)
+    assert default.fit(x, y).score(test_x, test_y) > 0.9
+    assert unweighted.fit(x, y).score(test_x, test_y) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "factors"),
+    [("balanced", [0.5, 1, 4, 4 / 3]), ("rare", [1, 1, 4, 4 / 3]), ({1: 3}, [1, 3, 1, 1])],
+)
+def test_class_weights_multiply_the_odds_also_after_loading(class_weight, factors, tmp_path):
+    (x, y), model = blobs((24, 12, 3, 9), 0), as_they_are()
+    Classifier(model, class_weight=class_weight).fit(x, y.astype(str)).save(tmp_path / "saved")
+    loaded = Classifier.load(tmp_path / "saved", model)
+    expected = Classifier(model, class_weight=None).fit(x, y).predict_proba(x) * factors
+    for weighted in (loaded, clone(loaded).fit(x, y)):
+        np.testing.assert_allclose(weighted.predict_proba(x), expected / expected.sum(1)[:, None])
+
+
+@pytest.mark.parametrize("class_weight", ["even", {7: 2}, {0: 0}, {0: np.nan}])
+def test_bad_class_weights_are_refused(class_weight):
+    with pytest.raises(ValueError, match=r"class.weight"):
+        Classifier(as_they_are(), class_weight=class_weight).fit(*blobs((3, 3), 0))

@@ -10,7 +10,7 @@ from prosar_eval.data import Source
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
 from prosar_eval.protocols.svm import FOLDS, fit_svm, stratified_folds
 from prosar_eval.tasks.arrays import Array, Scaling, chunks, rank_in_class, stratified
-from prosar_eval.tasks.classification.head import Embedded, KernelHead, helpful
+from prosar_eval.tasks.classification.head import Embedded, KernelHead, unlabelled_sample
 from prosar_eval.tasks.encoders import Encoder, like_fitted
 
 _DTW_BUDGET = 1e12
@@ -93,7 +93,7 @@ def evaluate_classification(
     scored = Embedded.of(encoder, trial.scored) if split == "test" else known
     blank = np.flatnonzero(np.asarray(source.train.labels) == "")
     spare = known[:0]
-    if len(used := helpful(0, len(blank))):
+    if len(used := unlabelled_sample(0, len(blank))):
         spare = Embedded.of(encoder, source.train.take(blank[used]))
 
     def probe(train: Array, held: Array) -> Array:
@@ -101,7 +101,7 @@ def evaluate_classification(
 
     def head(train: Array, held: Array) -> Array:
         others = np.setdiff1d(np.arange(len(known)), train if split == "test" else [*train, *held])
-        unlabelled = known[others[helpful(len(train), len(others))]] + spare
+        unlabelled = known[others[unlabelled_sample(len(train), len(others))]] + spare
         fitted = KernelHead.fit(
             encoder, known[train], trial.codes[train], len(trial.classes), unlabelled
         )

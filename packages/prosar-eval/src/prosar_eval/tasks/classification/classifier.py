@@ -1,8 +1,9 @@
 """The scikit-learn classifier on top of an encoder."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from prosar_eval.data import Dataset, read
-from prosar_eval.data.labels import refuse_regression
+from prosar_eval.data.labels import canonical_labels, refuse_regression
+from prosar_eval.data.messages import listed
+from prosar_eval.data.scaling import Scaling
 from prosar_eval.tasks.archive import check_encoder, read_archive, write_archive
-from prosar_eval.tasks.arrays import Array, Scaling
+from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.classification.explanation import explain
-from prosar_eval.tasks.classification.head import Embedded, KernelHead, helpful
+from prosar_eval.tasks.classification.head import (
+    DEFAULT_CLASS_WEIGHT,
+    ClassWeight,
+    Embedded,
+    KernelHead,
+    unlabelled_sample,
+)
 from prosar_eval.tasks.encoders import (
     Encoder,
     Task,
@@ -25,7 +34,7 @@ from prosar_eval.tasks.encoders import (
 )
 
 MAX_CLASSES = 1000
-FORMAT = 2
+FORMAT = 3
 
 
 class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
@@ -35,6 +44,10 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
     ----------
     model : an encoder. A fitted one stays frozen, also through `sklearn.base.clone`. Of an
         unfitted one, `fit` pretrains a copy on the series that it is given.
+    class_weight : "rare", "balanced", None or a dict from labels to positive numbers
+        A factor on each class's probability. "balanced" gives all classes the same prior, and None
+        keeps their shares among the labels. "rare" raises only the classes that have fewer labels
+        than an even share, as "balanced" would.
 
     Attributes
     ----------
@@ -42,31 +55,59 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
     model_ : the encoder in use
     """
 
+    def __init__(
+        self,
+        model: Encoder,
+        *,
+        class_weight: Literal["rare", "balanced"]
+        | Mapping[Any, float]
+        | None = DEFAULT_CLASS_WEIGHT,
+    ) -> None:
+        super().__init__(model)
+        self.class_weight = class_weight
+
     def fit(self, x: Any, y: Any = None, *, unlabelled: Any = None) -> Self:
         """Learn from `x`, anything that `read` accepts. `y` defaults to its own labels.
 
         With few labels, series that have none show where the classes lie: those of `x` whose
-        label is empty, and all of `unlabelled`, whose labels are ignored.
+        label is "", None or NaN, and all of `unlabelled`, whose labels are ignored.
         """
         data = read(x)
-        taught = data.labelled() if y is None else data
-        codes, classes = encode_labels(taught, y)
+        codes, classes = encode_labels(data, y)
+        class_weight = self._checked_class_weight(classes)
+        has_label = codes >= 0
         # Its labels tell an unfitted model that the data is a collection.
-        shown = replace(data, labels=codes.astype(str)) if len(taught) == len(data) else data
-        self.model_ = model = fitted_encoder(self.model, shown)
-        taught = encoder_channels(model, taught)
-        self.classes_, self.columns_ = classes, taught.columns
-        known = Embedded.of(model, taught)
+        data = replace(data, labels=np.where(has_label, codes.astype(str), ""))
+        self.model_ = model = fitted_encoder(self.model, data)
+        data = encoder_channels(model, data)
+        self.classes_, self.columns_ = classes, data.columns
+        known = Embedded.of(model, data.labelled())
 
         pools = [] if unlabelled is None else [read(unlabelled)]
-        if data.labels is not None and len(taught) < len(data):
-            pools.append(data.take(data.labels == ""))
         others = known[:0]
-        for pool in pools:
-            if len(used := helpful(len(known), len(pool))):
+        for pool in (*pools, data.take(~has_label)):
+            if len(used := unlabelled_sample(len(known), len(pool))):
                 others += Embedded.of(model, like_fitted(pool.take(used), self.columns_))
-        self.head_ = KernelHead.fit(model, known, codes, len(classes), others)
+        self.head_ = KernelHead.fit(
+            model, known, codes[has_label], len(classes), others, class_weight=class_weight
+        )
         return self
+
+    def _checked_class_weight(self, classes: Array) -> ClassWeight:
+        given = self.class_weight
+        if not isinstance(given, Mapping):
+            if given not in ("rare", "balanced", None):
+                raise ValueError(f"class_weight is 'rare', 'balanced', None or a dict: {given!r}")
+            return given
+        # A file's labels are text, so the key 1 must find the class "1".
+        by_name = dict(zip(canonical_labels(list(given)), given.values(), strict=True))
+        names = canonical_labels(classes).tolist()
+        if unknown := sorted(set(by_name) - set(names)):
+            raise ValueError(f"class_weight names {listed(unknown)}, not among {listed(names)}")
+        weights = np.array([by_name.get(name, 1) for name in names], dtype=float)
+        if not (np.isfinite(weights) & (weights > 0)).all():
+            raise ValueError(f"class weights must be positive numbers: {given!r}")
+        return weights
 
     def assess(self, x: Any) -> tuple[Array, Array]:
         """`predict_proba`, and (series,) whether each series is unlike all that were learned from.
@@ -80,7 +121,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         return self.head_.assess(self.model_, unknown)
 
     def predict_proba(self, x: Any) -> Array:
-        """(series, classes), calibrated on leave-one-out scores."""
+        """(series, classes), calibrated on leave-one-out scores and then weighted by class."""
         return self.assess(x)[0]
 
     def predict(self, x: Any) -> Array:
@@ -100,16 +141,24 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         return explain(self.head_, self.model_, series)
 
     def score(self, x: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy on `x`. `y` is as for `fit`."""
+        """The accuracy on the series of `x` that have a label. `y` is as for `fit`."""
         data = read(x)
-        data, y = (data.labelled(), data.labelled().labels) if y is None else (data, data.paired(y))
-        return float(super().score(data, y, sample_weight))
+        labels, has_label = _labels(data, y)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[has_label]
+        # Compared as text, so that the class 1 and a file's "1" are the same.
+        truth, predicted = map(canonical_labels, (labels, self.predict(data)))
+        return float(np.average((truth == predicted)[has_label], weights=weights))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, without pickle. The model is not in it, but some training series are."""
         check_is_fitted(self)
         head, boxed = self.head_, self.classes_.dtype == object
-        header = {"format": FORMAT, "columns": self.columns_}
+        weight: Any = self.class_weight
+        if isinstance(weight, Mapping):
+            weight = dict(
+                zip(canonical_labels(list(weight)), map(float, weight.values()), strict=True)
+            )
+        header = {"format": FORMAT, "columns": self.columns_, "class_weight": weight}
         try:
             write_archive(
                 path,
@@ -122,6 +171,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
                 widths=head.widths,
                 shares=head.shares,
                 weights=head.weights,
+                bias=head.bias,
             )
         except TypeError as error:
             raise ValueError("these labels cannot be saved: use text or numbers") from error
@@ -132,13 +182,18 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         loaded = cls(model)
         with read_archive(path, "classifier", FORMAT) as (header, stored):
             widths, boxed, columns = stored["widths"], header["classes"], header["columns"]
-            even = np.full(len(widths), 1 / len(widths))
+            if header["format"] < 2:  # the kernels counted equally
+                stored["shares"] = np.full(len(widths), 1 / len(widths))
+            if header["format"] < 3:  # there were no class weights
+                header["class_weight"], stored["bias"] = None, np.zeros(stored["weights"].shape[1])
+            loaded.class_weight = header["class_weight"]
             loaded.head_ = KernelHead(
-                Embedded(stored["series"], stored["vectors"]),
-                Scaling(stored["mean"], stored["spread"]),
-                widths,
-                even if header["format"] == 1 else stored["shares"],
-                stored["weights"],
+                landmarks=Embedded(stored["series"], stored["vectors"]),
+                scaling=Scaling(stored["mean"], stored["spread"]),
+                widths=widths,
+                shares=stored["shares"],
+                weights=stored["weights"],
+                bias=stored["bias"],
             )
             loaded.classes_ = stored["classes"] if boxed is None else np.array(boxed, dtype=object)
         fits = len(widths) == 1 + hasattr(model, "distance")
@@ -147,17 +202,26 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         return loaded
 
 
-def encode_labels(data: Dataset, y: Any = None) -> tuple[Array, Array]:
-    """Each series' class number, and the classes, by `y` or else by the data's own labels."""
+def _labels(data: Dataset, y: Any) -> tuple[Array, Array]:
+    """Each series' label, from `y` or else from the data, and whether it has one."""
     if y is None and data.labels is None:
         raise ValueError("the data has no labels: name its label column, or pass y")
-    labels, series = np.asarray(data.labels if y is None else data.paired(y)), len(data)
+    given = data.labels if y is None else data.paired(y)
+    labels, series = np.asarray(given), len(data)
     if labels.shape != (series,):
-        raise ValueError(f"expected one label for each of {series} series, got {labels.shape}")
-    refuse_regression(labels, declared=y is None and data.regression)
-    codes, classes = pd.factorize(labels, sort=True)
-    if (codes < 0).any():
-        raise ValueError(f"series {np.argmin(codes)} has no label: label it or leave it out")
+        by_row = series == 1 and labels.shape == data.values.shape[1:2]
+        hint = '; if each row is a series, pass read(x, layout="series")' * by_row
+        raise ValueError(f"expected a label for each of {series} series, got {labels.shape}{hint}")
+    # NumPy would turn a NaN among texts into the text "nan".
+    return labels, canonical_labels(np.asarray(given, dtype=object)) != ""
+
+
+def encode_labels(data: Dataset, y: Any = None) -> tuple[Array, Array]:
+    """Each series' class number, or -1 if its label is empty, and the classes."""
+    labels, has_label = _labels(data, y)
+    refuse_regression(labels[has_label], declared=y is None and data.regression)
+    codes = np.full(len(labels), -1)
+    codes[has_label], classes = pd.factorize(labels[has_label], sort=True)
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise ValueError(
             f"the labels name {len(classes)} class(es) and there must be 2 to {MAX_CLASSES}: "

@@ -11,7 +11,8 @@ from prosar_eval.tasks.encoders import Encoder, embed_series
 
 # Spans as (centre, width) in shares of a series: fifths and tenths, each overlapping by half.
 _SPANS = np.array([(i / (2 * n), 1 / n) for n in (5, 10) for i in range(2 * n + 1)])
-_STEPS_A_BLUR = 60
+# A span's edge is blurred over a sixtieth of the series, which ranks the steps within a span too.
+_EDGE_STEEPNESS = 60
 
 
 def explain(head: KernelHead, encoder: Encoder, x: Array) -> Array:
@@ -44,8 +45,7 @@ def _occlusion(scores: Callable[[Array], Array], x: Array) -> Array:
     best = np.arange(odds.shape[2]) == odds[0].argmax(axis=1)[:, None]
     lead = odds[:, best] - np.where(best, -np.inf, odds).max(axis=2)
     loss = (lead[0] - lead[1:])[..., None] / (10 * width)
-    # Soft edges rank the steps within a span too.
-    inside = np.minimum(steps + 0.5 - start, stop - steps - 0.5) * _STEPS_A_BLUR / lengths
+    inside = np.minimum(steps + 0.5 - start, stop - steps - 0.5) * _EDGE_STEEPNESS / lengths
     weight = 1 + np.tanh(inside)
     mean = (loss * weight).sum(axis=0) / weight.sum(axis=0).clip(min=1e-9)
     return np.where(steps < lengths, mean, 0)

@@ -7,36 +7,49 @@ from scipy.special import log_softmax
 
 from prosar_eval.tasks.arrays import Array, subsample
 
-# Kernels have a unit diagonal, so these need no scaling.
+# Kernels have a unit diagonal, so the same ridge penalties suit all data.
 _PENALTIES = (3e-5, 3e-4, 3e-3, 0.03, 0.3)
-_SHARPNESS = np.geomspace(1, 100, 21)
-# With few labels, leave-one-out scores say little; both choices then stay near these values.
-_USUAL_PENALTY, _USUAL_SHARPNESS = 3e-3, 6.0
-_PRIOR_STRENGTH = 1.0
-_MAX_JUDGES = 4000
-_MARGIN_ROUNDS = 30
+_INVERSE_TEMPERATURES = np.geomspace(1, 100, 21)
+# With few labels, leave-one-out says little, so each choice has a log-normal prior around these.
+_USUAL_PENALTY = 3e-3
+_USUAL_INVERSE_TEMPERATURE = 6.0
+# The penalties span four decades, so their prior is wider than the others.
+_PENALTY_PRIOR_VARIANCE = 10.0
+# More left-out series cost time and no longer change the choice.
+_MOST_LEFT_OUT = 4000
+# Enough for the squared hinge loss to settle.
+_HINGE_ROUNDS = 30
+# Relative to the largest. It also drops the negative eigenvalues that a kernel over DTW has.
+_SMALLEST_EIGENVALUE = 1e-7
 
 
-@dataclass(frozen=True)
-class Fit:
-    """`weights` (landmarks, classes) turn similarities into scores near 0 and 1, which
-    `sharpness` turns into log-odds."""
+@dataclass(frozen=True, kw_only=True)
+class RidgeFit:
+    """A fitted classifier.
+
+    Attributes
+    ----------
+    weights : (landmarks, classes)
+        They turn kernel values into scores near 1 for the right class and near 0 for the others.
+    penalty : the ridge penalty that was chosen
+    inverse_temperature : the factor from scores to logits, as in temperature scaling
+    """
 
     weights: Array
     penalty: float
-    sharpness: float
+    inverse_temperature: float
 
 
-def whitening(square: Array) -> Array:
-    """A map from similarities to features whose products give the kernel `square` back."""
-    spectrum, vectors = np.linalg.eigh((square + square.T) / 2)
-    kept = spectrum > 1e-7 * spectrum[-1]  # A kernel over DTW also has negative directions.
-    whiten: Array = vectors[:, kept] / np.sqrt(spectrum[kept])
-    return whiten
+def nystrom_map(square: Array) -> Array:
+    """The map from kernel values to features whose inner products give the kernel `square`."""
+    eigenvalues, vectors = np.linalg.eigh((square + square.T) / 2)
+    kept = eigenvalues > _SMALLEST_EIGENVALUE * eigenvalues[-1]
+    to_features: Array = vectors[:, kept] / np.sqrt(eigenvalues[kept])
+    return to_features
 
 
-def fit_ridge(kernel: Array, landmarks: Array, codes: Array, classes: int) -> Fit:
-    """Fit with the best penalty.
+def fit_ridge(kernel: Array, landmarks: Array, codes: Array, classes: int) -> RidgeFit:
+    """Regress one-hot labels on the kernel, with the penalty of least leave-one-out log-loss.
 
     Parameters
     ----------
@@ -45,59 +58,77 @@ def fit_ridge(kernel: Array, landmarks: Array, codes: Array, classes: int) -> Fi
         this is exact kernel ridge; otherwise it is Nystrom's approximation.
     codes : (series,) class numbers
     """
-    whiten = whitening(kernel[landmarks])
-    features = kernel @ whiten
-    variances, axes = np.linalg.eigh(features.T @ features)
+    to_features = nystrom_map(kernel[landmarks])
+    features = kernel @ to_features
     targets = np.eye(classes)[codes]
+    # One eigendecomposition serves every penalty.
+    variances, axes = np.linalg.eigh(features.T @ features)
     loadings = axes.T @ (features.T @ targets)
 
-    judges = _judges(codes)
-    rotated = features[judges] @ axes
+    rows = _rows_to_leave_out(codes)
+    rotated = features[rows] @ axes
     squared = rotated**2
     candidates = []
     for penalty in _PENALTIES:
         gain = 1 / (variances + penalty)
-        leverage = (squared @ gain)[:, None]
         fitted = rotated @ (gain[:, None] * loadings)
-        left_out = (fitted - leverage * targets[judges]) / (1 - leverage)
-        loss, sharpness = _calibrate(left_out, codes[judges])
-        candidates.append((loss + surprise(penalty, _USUAL_PENALTY) / 10, penalty, sharpness))
-    _, penalty, sharpness = min(candidates)
+        scores = left_out_scores(fitted, targets[rows], leverage=squared @ gain)
+        loss, inverse_temperature = _calibrate(scores, codes[rows])
+        loss += prior_loss(penalty, _USUAL_PENALTY) / _PENALTY_PRIOR_VARIANCE
+        candidates.append((loss, penalty, inverse_temperature))
+    _, penalty, inverse_temperature = min(candidates)
+
     inverse = (axes / (variances + penalty)) @ axes.T
-    plain, refit = inverse @ (features.T @ targets), _fit_margins(features, inverse, targets)
-    sharpness *= restraint(features @ refit, features @ plain)
-    return Fit(whiten @ refit, penalty, sharpness)
+    ridge_weights = inverse @ (features.T @ targets)
+    hinge_weights = _fit_squared_hinge(features, inverse, targets)
+    inverse_temperature *= shrinkage(features @ hinge_weights, features @ ridge_weights)
+    return RidgeFit(
+        weights=to_features @ hinge_weights,
+        penalty=penalty,
+        inverse_temperature=inverse_temperature,
+    )
+
+
+def left_out_scores(fitted: Array, targets: Array, *, leverage: Array) -> Array:
+    """Each row's scores had it been left out of a linear fit, by the PRESS identity."""
+    scores: Array = (fitted - leverage[:, None] * targets) / (1 - leverage[:, None])
+    return scores
 
 
 def left_out_loss(square: Array, codes: Array) -> float:
-    """How badly the kernel `square` (series, series) predicts each label from the others."""
-    spectrum, vectors = np.linalg.eigh((square + square.T) / 2)
-    inverse = (vectors / (spectrum.clip(0) + _USUAL_PENALTY)) @ vectors.T
-    targets, judges = np.eye(codes.max() + 1)[codes], _judges(codes)
-    left_out = targets - inverse @ targets / np.diag(inverse)[:, None]
-    return _calibrate(left_out[judges], codes[judges])[0]
+    """The leave-one-out log-loss of kernel ridge on `square` (series, series)."""
+    eigenvalues, vectors = np.linalg.eigh((square + square.T) / 2)
+    inverse = (vectors / (eigenvalues.clip(0) + _USUAL_PENALTY)) @ vectors.T
+    targets, rows = np.eye(codes.max() + 1)[codes], _rows_to_leave_out(codes)
+    scores = targets - inverse @ targets / np.diag(inverse)[:, None]
+    return _calibrate(scores[rows], codes[rows])[0]
 
 
-def _judges(codes: Array) -> Array:
-    """The series to leave out. The only member of a class could not then be recognised."""
-    judges = np.flatnonzero(np.bincount(codes)[codes] > 1)
-    chosen: Array = judges[subsample(len(judges), _MAX_JUDGES)]
+def prior_loss(value: float, usual: float) -> float:
+    """Minus the log of a log-normal prior: the log-loss that `value` must save to beat `usual`."""
+    return float(np.log(value / usual)) ** 2 / 2
+
+
+def shrinkage(scores: Array, calibrated: Array) -> float:
+    """The factor that leaves `scores` (series, classes) no more spread than `calibrated` ones."""
+    spread, allowed = (float(each.std(axis=1).mean()) for each in (scores, calibrated))
+    return allowed / spread if spread > allowed else 1.0
+
+
+def _rows_to_leave_out(codes: Array) -> Array:
+    """All but the only member of a class, which could not be recognised without itself."""
+    rows = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    chosen: Array = rows[subsample(len(rows), _MOST_LEFT_OUT)]
     return chosen
 
 
-def restraint(scores: Array, calibrated: Array) -> float:
-    """The factor that makes `scores` (series, classes) no bolder than `calibrated` ones."""
-    boldness, allowed = (float(s.std(axis=1).mean()) for s in (scores, calibrated))
-    return allowed / boldness if boldness > allowed else 1.0
-
-
-def _fit_margins(features: Array, inverse: Array, targets: Array) -> Array:
-    """Refit with targets that follow scores beyond 0 and 1, as a squared hinge loss would.
+def _fit_squared_hinge(features: Array, inverse: Array, targets: Array) -> Array:
+    """Refit with targets that follow scores beyond 0 and 1, which minimises a squared hinge loss.
 
     Where there are more series than landmarks, this spends the landmarks on the hard ones.
     """
     moved = ahead = targets
-    for number in range(_MARGIN_ROUNDS):
+    for number in range(_HINGE_ROUNDS):
         scores = features @ (inverse @ (features.T @ ahead))
         before, moved = moved, np.where(targets > 0, scores.clip(min=1), scores.clip(max=0))
         ahead = moved + number / (number + 3) * (moved - before)  # Nesterov's momentum
@@ -105,19 +136,11 @@ def _fit_margins(features: Array, inverse: Array, targets: Array) -> Array:
     return weights
 
 
-def surprise(value: float, usual: float) -> float:
-    """The log-loss that a choice must save to be preferred to the usual one."""
-    return _PRIOR_STRENGTH * float(np.log(value / usual)) ** 2 / 2
-
-
 def _calibrate(scores: Array, codes: Array) -> tuple[float, float]:
-    """The lowest log-loss of ``softmax(sharpness * scores)``, and that sharpness."""
-    rows = np.arange(len(codes))
-    return min(
-        (
-            surprise(sharpness, _USUAL_SHARPNESS)
-            - float(log_softmax(sharpness * scores, axis=1)[rows, codes].sum()),
-            float(sharpness),
-        )
-        for sharpness in _SHARPNESS
-    )
+    """Temperature scaling: the least log-loss of ``softmax(factor * scores)``, and that factor."""
+
+    def loss(factor: float) -> float:
+        log_likelihood = log_softmax(factor * scores, axis=1)[np.arange(len(codes)), codes].sum()
+        return prior_loss(factor, _USUAL_INVERSE_TEMPERATURE) - float(log_likelihood)
+
+    return min((loss(factor), float(factor)) for factor in _INVERSE_TEMPERATURES)
