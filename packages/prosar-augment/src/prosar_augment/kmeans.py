@@ -5,12 +5,12 @@ from torch import Tensor
 
 from prosar_dtw import resample, segment, series_lengths, without_autocast
 
-_MAX_PROTOTYPES = 32
+_MAX_PROTOTYPES = 32  # the paper's number
 _SERIES_PER_PROTOTYPE = 6
 _MAX_LENGTH = 48
 _MIN_LENGTH = 16
 _MAX_VALUES = 2048
-SAMPLE_SIZE = 256
+SAMPLE_SIZE = 256  # eight series for each of the most prototypes
 
 
 def prototype_shape(series: int, time: int, channels: int) -> tuple[int, int]:

@@ -44,10 +44,8 @@ def from_main[Value](value: Value) -> Value:
     return box[0]
 
 
-def average_gradients(optimiser: torch.optim.Optimizer, *_: Any) -> None:
-    """Give every rank the mean gradient: a hook for just before the optimiser's step."""
-    weights = (weight for group in optimiser.param_groups for weight in group["params"])
-    gradients = [weight.grad for weight in weights if weight.grad is not None]
+def average(gradients: list[Tensor]) -> None:
+    """Replace each of `gradients` by its mean over the ranks."""
     total = torch.cat([gradient.flatten() for gradient in gradients])
     dist.all_reduce(total)
     parts = (total / dist.get_world_size()).split([gradient.numel() for gradient in gradients])

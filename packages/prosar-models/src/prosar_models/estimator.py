@@ -25,9 +25,9 @@ from prosar_models.io.inputs import (
     Array,
     as_array,
     check_channels,
+    check_training_input,
     checked_lengths,
     column_names,
-    refuse_counters,
 )
 from prosar_models.losses import LossFunction
 from prosar_models.model import Model, OwnParts
@@ -190,7 +190,7 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
             source = start._state.tensors["final"]
         stored = self._state_to_resume(checkpoint) if resume else None
         if stored is None:
-            refuse_counters(X)
+            check_training_input(X)
             own.refuse_unused(self.settings or {})
         else:
             state = fitting.resumed_state(stored, state)

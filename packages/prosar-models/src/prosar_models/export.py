@@ -18,7 +18,7 @@ from prosar_models.estimator import ProSAR
 from prosar_models.inference import Runner
 from prosar_models.storage.checkpoint import StrPath
 
-_UNREACHED = 1e9
+_UNREACHED = 1e9  # stands for infinity, which times zero would give NaN
 
 
 class _Labeller(nn.Module):
@@ -73,7 +73,7 @@ class _Embedder(nn.Module):
         self.labeller = labeller
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        scaled = self.model.whole(self.scaling(x))
+        scaled = self.model.prepared(self.scaling(x))
         vectors = self.model(scaled)
         return vectors, *(() if self.labeller is None else self.labeller(scaled, vectors))
 

@@ -16,10 +16,11 @@ from prosar_models.io.scaling import Scaling
 from prosar_models.model import Model
 from prosar_models.seeding import seeded_generator, seeded_globally
 
+# A piece fits the cache of a CPU, and is large enough to occupy a GPU.
 _STEPS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 18, "mps": 1 << 16}
 _VALUES_AT_ONCE = 1 << 22
-_READ_STEPS = 1024
-_AXES_SAMPLE = 256
+_READ_STEPS = 1024  # about the most positions at which the fixed features read a series
+_AXES_SAMPLE = 256  # reference series, of 40 tokens each, for their principal components
 
 
 @dataclass(frozen=True)
@@ -54,28 +55,28 @@ class Runner:
         """The fixed features read a long series at no more positions than a short one."""
         return max(1, self.model.resolved.matched_steps // _READ_STEPS)
 
-    def map_wholes(
+    def map_prepared(
         self, function: Callable[[Tensor], Tensor], array: Array, *, stride: int
     ) -> Tensor:
-        return self.map(lambda x: function(self.model.whole(x)), array, stride=stride)
+        return self.map(lambda x: function(self.model.prepared(x)), array, stride=stride)
 
     def vectors(self, array: Array) -> Tensor:
         """Return the vector of each series that users get."""
         if self.model.convolutions is None:
             return self.pooled(array)
-        return self.map_wholes(
+        return self.map_prepared(
             self.model, array, stride=min(self.spacing, self.model.encoder.stride)
         )
 
     def fixed(self, array: Array) -> Tensor:
         """Return the features that training leaves alone."""
-        return self.map_wholes(self.model.fixed_features, array, stride=self.spacing)
+        return self.map_prepared(self.model.fixed_features, array, stride=self.spacing)
 
     def fixed_of_views(self, array: Array, fixed: Tensor, *, copies: int = 1, seed: int) -> Tensor:
-        """Return the like of `fixed` for views of `array`: (copies, series, features), beside it.
+        """Return the fixed features (copies, series, features) of views of `array`.
 
         Each series is one segment here, as blanking and noise would change its texture more than
-        its kind does. What sets all views apart from all series is taken off.
+        its class does. The views are shifted to the mean of `fixed`, the series' own features.
         """
         method, generator = self.model.method, seeded_generator(self.device, seed)
 
@@ -85,13 +86,13 @@ class Runner:
             return self.model.fixed_features(method.make_view(x, whole, generator).view)
 
         with seeded_globally(self.device, seed):
-            views = self.map_wholes(of_view, np.tile(array, (copies, 1, 1)), stride=self.spacing)
+            views = self.map_prepared(of_view, np.tile(array, (copies, 1, 1)), stride=self.spacing)
         views = views.to(fixed)
         return views.add_(fixed.mean(dim=0) - views.mean(dim=0)).view(copies, *fixed.shape)
 
     def pooled(self, array: Array) -> Tensor:
         """Return the encoder's pooled features."""
-        return self.map_wholes(self.model.encoder.embed, array, stride=self.model.encoder.stride)
+        return self.map_prepared(self.model.encoder.embed, array, stride=self.model.encoder.stride)
 
     def distance(self, x: Array, reference: Array) -> Tensor:
         """Return DTW distances between sequences of embeddings, as seen from `reference`."""
@@ -105,11 +106,11 @@ class Runner:
         encoder = self.model.encoder
         outlines = Outlines(encoder, self.model.resolved.window)
         sample = reference[:: math.ceil(len(reference) / _AXES_SAMPLE)]
-        outlines.fit(self.map_wholes(outlines.tokens, sample, stride=encoder.stride))
+        outlines.fit(self.map_prepared(outlines.tokens, sample, stride=encoder.stride))
         return outlines, self._outlined(outlines.to(self.device), reference)
 
     def _outlined(self, outlines: Outlines, array: Array) -> Tensor:
-        return self.map_wholes(outlines, array, stride=self.model.encoder.stride)
+        return self.map_prepared(outlines, array, stride=self.model.encoder.stride)
 
     def every_step(self, array: Array, *, causal: bool) -> Tensor:
         """Return one vector a step."""

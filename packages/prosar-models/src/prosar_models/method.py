@@ -12,6 +12,7 @@ from prosar_dtw import Segmentation, SegmentRule, segment, without_autocast
 from prosar_models.distributed import gather
 from prosar_models.encoders import as_encoder
 from prosar_models.losses import Anchors, Batch, Losses, LossFunction
+from prosar_models.optimiser import AdamW
 from prosar_models.views import ViewFunction, as_view
 from prosar_proto import EventFinder, PrototypeBank
 
@@ -92,7 +93,7 @@ class Method(nn.Module):
     def step(
         self,
         batch: Tensor,
-        optimiser: torch.optim.Optimizer,
+        optimiser: torch.optim.Optimizer | AdamW,
         generator: torch.Generator | None = None,
         *,
         events: Tensor | None = None,

@@ -192,8 +192,8 @@ class Model(nn.Module):
         served = ("method.encoder.", f"method.losses.{NeighbourLoss.name}.head.")
         return {name: value for name, value in self.named_parameters() if name.startswith(served)}
 
-    def whole(self, x: Tensor) -> Tensor:
-        """Prepare scaled series for `forward`, and for all else that describes them as wholes."""
+    def prepared(self, x: Tensor) -> Tensor:
+        """Treat the gaps, spikes and sizes of scaled series, before they are described whole."""
         return x if self.preparation is None else self.preparation(x)
 
     def fixed_features(self, x: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from prosar_proto.config import BankConfig
 from prosar_proto.decoder import Decoder
 from prosar_proto.usage import Usage
 
-_SINKHORN_TEMPERATURE = 0.05
-_PAIRING_MOMENTUM = 0.95
+_SINKHORN_TEMPERATURE = 0.05  # as in SwAV (Caron et al., 2020)
+_PAIRING_MOMENTUM = 0.95  # about twenty batches count, as one has few series a prototype
 # Steps outside the segments count a little, so that the background averages out to flat.
 _BACKGROUND_WEIGHT = 0.3
 # A decoded prototype has no weight once it misses this share of the prototype's variance.
@@ -110,14 +110,14 @@ class PrototypeBank(nn.Module):
         shared = members @ _members(self.similarity(z).argmax(dim=1), len(self.latent), z.dtype).T
         self.pairing.lerp_(shared, 1 - _PAIRING_MOMENTUM)
         decoded = self.decoder(self.latent[self.pairing.argmax(dim=1)])
-        fused = centroids.lerp(decoded, self.config.fusion * self._trust(decoded))
+        fused = centroids.lerp(decoded, self.config.fusion * self._decoder_weight(decoded))
         moved = self.time.lerp(fused, 1 - self.config.time_momentum**mass)
 
         dead, donor = self.time_usage.record(members, distance.nan_to_num(posinf=0))
         seeds = warped[donor]
         self.time.copy_(torch.where(dead[:, None, None] & ~seeds.isnan(), seeds, moved))
 
-    def _trust(self, decoded: Tensor) -> Tensor:
+    def _decoder_weight(self, decoded: Tensor) -> Tensor:
         """Rate each decoded prototype (K_t, 1, 1), from 0 while it is poor to 1 if it is exact."""
         error = (decoded - self.time).square().mean(dim=(1, 2), keepdim=True)
         centred = self.time - self.time.mean(dim=1, keepdim=True)

@@ -8,21 +8,27 @@ from torch.nn import functional as F
 
 from prosar_proto.short import ShortPrototypes, doubling_lengths, standardised
 
-_PROTOTYPES, _TAPS = 8, 8
-_SHORTEST, _LONGEST_SHARE = 8, 10
+_PROTOTYPES = 8  # at each length; they need only cover the coarse shapes of eight points
+_TAPS = 8
+_SHORTEST = 8
+_LONGEST_SHARE = 10  # a longer prototype would blur the ends of an event
 _CELLS = 150  # the resolution of a segment's ends, as parts of a series
-_SMOOTHED_CELLS, _BRIDGED_CELLS = 1, 5
+_SMOOTHED_CELLS = 1  # to either side
+_BRIDGED_CELLS = 5  # an oscillation's zero crossings must not split its event
 _USUAL_WINDOWS = 64  # enough for a median
-_PEAK_SHARE = 0.3
-_QUIET_SHARE = 1e-3
-_SPARSE_OVERLAP, _MOST_OVERLAP, _POOR_FIT = 0.15, 0.3, 0.5
+_PEAK_SHARE = 0.3  # of the way from the median to the peak; an event's weaker ends stay in
+_QUIET_SHARE = 1e-3  # of the mean power; the median is 0 on a noiseless background
+# Events that overlap between series are at fixed places, where whole-series prototypes find them.
+_SPARSE_OVERLAP = 0.15
+_MOST_OVERLAP = 0.3
+_POOR_FIT = 0.5  # the explained variance below which the larger overlap is allowed
 
 
 class EventFinder(nn.Module):
-    """Marks where a series of about `time` steps matches short prototypes far above its usual.
+    """Marks where a series of about `time` steps matches short prototypes unusually strongly.
 
-    Each match is measured against the same prototype's median match in that series, so noise of
-    any colour, drift and cycles all count as background.
+    The prototypes act as matched filters. Each one's output power is divided by its median in that
+    series, so noise of any colour, drift and cycles all count as background.
 
     Attributes
     ----------
@@ -42,7 +48,7 @@ class EventFinder(nn.Module):
         self.bank = nn.ModuleList(self.scales)
         self.cell, self.applies = max(1, time // _CELLS), False
         self.register_buffer("sparse", torch.tensor(False))
-        self.register_load_state_dict_post_hook(_read_verdict)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_post_hook(_cache_applies)  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
     def fit(self, x: Tensor, *, explained: float = 0.0) -> Self:
@@ -57,16 +63,16 @@ class EventFinder(nn.Module):
         series = marked.sum(dim=0)
         overlap = (series * (series - 1)).sum() / (marked.sum() * (len(x) - 1))
         self.sparse.copy_(overlap < (_MOST_OVERLAP if explained < _POOR_FIT else _SPARSE_OVERLAP))
-        _read_verdict(self)
+        _cache_applies(self)
         return self
 
     @torch.no_grad()
     def forward(self, x: Tensor) -> Tensor:
         """Map (series, time, channels), NaN where missing, to a bool mask (series, time)."""
-        mask = _marked(self._evidence(x)).repeat_interleave(self.cell, dim=1)
+        mask = _marked(self._excess_power(x)).repeat_interleave(self.cell, dim=1)
         return mask[:, : x.shape[1]] & ~x.isnan().all(dim=2)
 
-    def _evidence(self, x: Tensor) -> Tensor:
+    def _excess_power(self, x: Tensor) -> Tensor:
         """How far the best match exceeds its usual size, over lengths: (series, cells)."""
         centred = (x - x.nanmedian(dim=1, keepdim=True).values).nan_to_num().mT
         total = torch.where(x.isnan().all(dim=2), torch.nan, 0.0)
@@ -94,19 +100,19 @@ class EventFinder(nn.Module):
         return smooth.where(~cells.isnan(), cells)
 
 
-def _peak(evidence: Tensor) -> Tensor:
-    return evidence.nan_to_num().amax(dim=1, keepdim=True)
+def _peak(power_ratio: Tensor) -> Tensor:
+    return power_ratio.nan_to_num().amax(dim=1, keepdim=True)
 
 
-def _marked(evidence: Tensor) -> Tensor:
+def _marked(power_ratio: Tensor) -> Tensor:
     """Mark the cells well on the way from a series' median to its peak, bridging short dips."""
-    usual, peak = evidence.nanmedian(dim=1, keepdim=True).values, _peak(evidence)
-    above = evidence >= usual.lerp(peak, _PEAK_SHARE).maximum((usual * peak).sqrt())
+    usual, peak = power_ratio.nanmedian(dim=1, keepdim=True).values, _peak(power_ratio)
+    above = power_ratio >= usual.lerp(peak, _PEAK_SHARE).maximum((usual * peak).sqrt())
     span = 2 * _BRIDGED_CELLS + 1
     widened = F.max_pool1d(F.pad(above.float(), (span - 1, span - 1)), span, 1)
     return F.max_pool1d(-widened, span, 1) < 0
 
 
-def _read_verdict(finder: EventFinder, *_: Any) -> None:
+def _cache_applies(finder: EventFinder, *_: Any) -> None:
     """Keep it as a plain bool, so that a training step need not wait for the device."""
     finder.applies = bool(finder.sparse)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from prosar_dtw import series_lengths, take_steps
 
 Pooling = Literal["pyramid", "max"]
-_PARTS = 4
+_PARTS = 4  # pyramid pooling takes the mean of each quarter
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,11 +6,12 @@ from torch.nn import functional as F
 
 from prosar_models.encoders.base import Defaults, Encoder, Pooling, convolve
 
-_DILATIONS, _STREAM_DILATIONS = (1, 2, 4), (1, 3, 7)
-_PATCH_STRIDES = 3
-_MEMORY_FILTERS = 24
-_MEMORY_FEATURES = 256
-_STREAM_SCALE = 0.1
+_DILATIONS = (1, 2, 4)
+_STREAM_DILATIONS = (1, 3, 7)  # so that the last of a window's 26 tokens sees all of it
+_PATCH_STRIDES = 3  # patches overlap, so that no shape falls only between two
+_MEMORY_FILTERS = 24  # for each channel
+_MEMORY_FEATURES = 256  # for all channels together; the ridge probe is cubic in the features
+_STREAM_SCALE = 0.1  # makes the probe's usual range of penalties strong enough
 
 
 class CompactEncoder(Encoder):
@@ -61,8 +62,8 @@ class CompactEncoder(Encoder):
             return torch.cat([features, x[..., self.channels :]], dim=2)
         alone = values.mT.reshape(-1, x.shape[1], 1)
         past = _causal(alone, self.memory.weight, None).unflatten(0, (len(x), -1)).transpose(1, 2)
-        # Ridge has one penalty for all features, so their scales say how far each is trusted:
-        # the linear part most, and all of it little enough for the usual penalties to bite.
+        # Ridge has one penalty for all features, so smaller ones are regularised more. The
+        # nonlinear features overfit most easily.
         parts = [features / self.width**0.5, past.flatten(2), x]
         return torch.cat(parts, dim=2).mul_(_STREAM_SCALE)
 

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from prosar_dtw import series_lengths, take_steps
 from prosar_models.encoders.base import Defaults, Encoder, Pooling, convolve
 
-_DEPTH = 10
-_KERNELS = (1, 2, 4, 8, 16, 32, 64, 128)
+_DEPTH = 10  # as in TS2Vec
+_KERNELS = (1, 2, 4, 8, 16, 32, 64, 128)  # as in CoST
 _SPECTRAL_STEPS = 512  # the spectrum of the trend kernel grows with the series
 
 

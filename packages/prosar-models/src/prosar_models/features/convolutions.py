@@ -9,11 +9,14 @@ from torch.nn import functional as F
 
 from prosar_dtw import series_lengths, take_steps
 
-_TAPS = 9
-_MOST_POSITIONS, _POSITIONS_A_TAP = 512, 4
-_LEVELS, _LEVEL_SAMPLE = 4, 1024
-_MAX_MIXED_CHANNELS = 9
-_SOFTNESS = (0.02, 0.4)
+_TAPS = 9  # as in MiniRocket
+_MAX_MIXED_CHANNELS = 9  # likewise
+_MOST_POSITIONS = 512  # a proportion is known to about 2% from that many
+_POSITIONS_PER_TAP = 4  # a smoothed series changes little between closer ones
+_LEVELS = 4  # thresholds that share one filter's responses
+_LEVEL_SAMPLE = 1024  # responses sorted for their quantiles
+# The narrowest and the widest ramp, in units of the responses' spread.
+_RAMP_WIDTHS = (0.02, 0.4)
 _WHITENING_FLOOR = 0.01  # so no shape is amplified over ten times more than another
 _FINE = 256  # places within a slot; whole numbers fall alike on every device
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -22,7 +25,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 def reading_positions(time: int) -> tuple[int, ...]:
     """Count the places where each scale is read. The coarsest filters about span a series."""
     scales = 1 + max(0, int(math.log2((time - 1) / (_TAPS - 1)) + 0.25))
-    spacings = (max(1, 2**scale // _POSITIONS_A_TAP) for scale in range(scales))
+    spacings = (max(1, 2**scale // _POSITIONS_PER_TAP) for scale in range(scales))
     return tuple(min(_MOST_POSITIONS, math.ceil(time / spacing)) for spacing in spacings)
 
 
@@ -49,7 +52,7 @@ class RandomConvolutions(nn.Module):
         used = torch.rand(scales, count, 1, channels).argsort(dim=3) < mixed.long()
         self.register_buffer("filters", (filters - filters.mean(dim=2, keepdim=True)) * used)
         # Until `place_levels`, these are quantiles, and widths in units of the responses' spread.
-        shape, (sharp, soft) = (scales, _LEVELS, count), _SOFTNESS
+        shape, (sharp, soft) = (scales, _LEVELS, count), _RAMP_WIDTHS
         quantiles = (torch.arange(_LEVELS)[:, None] + torch.rand(shape)) / _LEVELS
         self.register_buffer("levels", quantiles)
         self.register_buffer("widths", sharp * (soft / sharp) ** torch.rand(shape))
@@ -109,7 +112,7 @@ class RandomConvolutions(nn.Module):
             half = 2**scale // 2
             if half:
                 smooth = (smooth[:, :-half] + smooth[:, half:]) / 2
-            # An even grid could fall in step with a period of the series.
+            # A golden-ratio sequence jitters the grid, which could otherwise alias a period.
             slot = torch.arange(count, device=x.device)
             fine = _FINE * slot + (_FINE * ((slot * _GOLDEN) % 1)).long()
             centres = fine * lengths // (_FINE * count)

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-OUTPUTS = 32
+OUTPUTS = 32  # as many as the neighbour head has
 _WIDTH = 128
-_DROPOUT = 0.3
-_RELATIVE_LENGTH = 0.5
+_DROPOUT = 0.3  # the inputs outnumber the labelled series
+_RELATIVE_LENGTH = 0.5  # the features learned without labels keep the larger weight
 
 
 class LabelHead(nn.Module):

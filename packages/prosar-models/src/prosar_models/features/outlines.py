@@ -1,4 +1,4 @@
-"""A series as a short sequence of directions, which DTW compares."""
+"""A series as a short sequence of unit vectors, which DTW compares."""
 
 import math
 
@@ -9,12 +9,12 @@ from torch.nn import functional as F
 from prosar_dtw import resample, series_lengths
 from prosar_models.encoders import Encoder
 
-_STEPS = 40
-_AXES = 32
+_STEPS = 40  # as many as the compact encoder has tokens; DTW is quadratic in them
+_AXES = 32  # an eighth of that encoder's features
 
 
 class Outlines(nn.Module):
-    """The encoder's tokens, standardised, along the main axes of some reference series' tokens.
+    """The encoder's tokens, standardised, on the principal components of reference series.
 
     Comparing steps by direction along those axes alone makes DTW several times cheaper.
     """

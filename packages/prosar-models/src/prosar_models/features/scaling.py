@@ -1,20 +1,27 @@
-"""How far each direction of a series' vector counts, learned from a sample without labels."""
+"""Weighting the features of a series' vector, as learned from a sample without labels."""
 
 import torch
 from torch import Tensor, nn
 
-_SPREAD_FLOOR = 0.2
-_DISAGREEMENT_FLOOR = 0.1
-_INSTABILITY_FLOOR = 0.7
-_AXES = 64
+# Each floor bounds a weight, which a small sample could otherwise make arbitrarily large.
+_SPREAD_FLOOR = 0.2  # of the mean spread in the feature's group
+_DISAGREEMENT_FLOOR = 0.1  # of the difference between any two series
+_INSTABILITY_FLOOR = 0.7  # of the median feature's change under cropping
+_AXES = 64  # principal components; 512 series estimate few more
 
 
 class FeatureScaling(nn.Module):
-    """Standardises features, and then favours what neighbouring series agree on.
+    """Standardises features, and then favours those in which neighbouring series differ little.
 
-    A series' nearest neighbours are mostly of its own kind, so that is what tells kinds apart.
-    Single features are weighted first, and then the main axes along which they vary together.
-    `size` is the usual length of a result.
+    A series' nearest neighbours are mostly of its own class, so those features separate classes.
+    Single features are weighted first, as by the Laplacian score (He et al., 2005). Then the
+    principal components are, as in locality preserving projections (He and Niyogi, 2003).
+
+    Attributes
+    ----------
+    mean, scale : each feature's centre and weight
+    axes, stretch : orthogonal directions, and the share by which each is lengthened
+    size : the root mean square length of a result
     """
 
     mean: Tensor
@@ -73,7 +80,7 @@ class FeatureScaling(nn.Module):
 def _stability(centred: Tensor, changes: Tensor, own: int) -> Tensor:
     """Weigh each feature by how small its `changes` are beside its spread.
 
-    The first `own` features, the encoder's, are compared among themselves and so keep their say.
+    The first `own` features, the encoder's, are weighted as a group of their own.
     """
     noise = (changes.square().mean(dim=0) + 1e-8) / (centred.square().mean(dim=0) + 1e-8)
     groups = noise.tensor_split([own])
@@ -98,8 +105,8 @@ def _agreement(z: Tensor, count: int) -> Tensor:
     return _normalised(1 / ((difference + 1e-6) / (by_chance + 1e-6) + _DISAGREEMENT_FLOOR))
 
 
-def main_axes(z: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Return up to `count` main axes (features, n) of centred `z`, and its places along them."""
+def principal_axes(z: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return up to `count` principal axes (features, n) of centred `z`, and its scores on them."""
     energy, scores = torch.linalg.eigh(z.double() @ z.double().T)
     main = (energy > 1e-3 + 1e-6 * energy[-1]).nonzero()[-count:, 0]
     scores, spread = scores[:, main], energy[main].sqrt()
@@ -108,9 +115,9 @@ def main_axes(z: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _stretches(z: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Find main axes (features, n), and the share by which each grows or shrinks."""
-    axes, places = main_axes(z, min(_AXES, len(z) // 2))
-    differences = (places[_nearest(z @ z.T, count)] - places[:, None]).flatten(0, 1)
+    """Find principal axes (features, n), and the share by which each grows or shrinks."""
+    axes, coordinates = principal_axes(z, min(_AXES, len(z) // 2))
+    differences = (coordinates[_nearest(z @ z.T, count)] - coordinates[:, None]).flatten(0, 1)
     disagreement, turn = torch.linalg.eigh(differences.T @ differences)
     relative = (disagreement + 1e-6) / (disagreement.mean() + 1e-6)
     return axes @ turn.float(), ((2 / (1 + relative)).sqrt() - 1).float()

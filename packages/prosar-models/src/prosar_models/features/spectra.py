@@ -1,4 +1,4 @@
-"""Each channel's spectrum, for series that keep one texture from start to end."""
+"""Each channel's spectrum, for series that are stationary from start to end."""
 
 import math
 
@@ -8,20 +8,23 @@ from torch.nn import functional as F
 
 from prosar_dtw import series_lengths, take_steps
 
-_FRAME_STEPS, _MOST_FRAMES, _MOST_FEATURES = (8, 128), 63, 512
-_FLOOR, _QUIETER = 0.1, 0.8
-_FULL_WEIGHT = 0.8
+_SHORTEST_FRAME = 8  # a shorter one resolves no more than the random convolutions
+_LONGEST_FRAME = 128
+_MOST_FRAMES = 63  # so that the cost stops growing with the series' length
+_MOST_FEATURES = 512  # a quarter as many as the random convolutions have
+_FLOOR = 0.1  # of the mean band, so that the log of an empty band is not noise
+_KEPT_FRAMES = 0.8  # the quietest share of each band's frames
+_FULL_WEIGHT = 0.8  # of a perfectly steady spectrum, beside all other features together
 
 
 def frame_length(time: int, channels: int) -> int:
     """The steps in a frame, or 0 if series are too short or too wide for a spectrum."""
-    shortest, longest = _FRAME_STEPS
-    length = min(longest, time // 2, 2 * (_MOST_FEATURES // channels))
-    return length * (length >= shortest)
+    length = min(_LONGEST_FRAME, time // 2, 2 * (_MOST_FEATURES // channels))
+    return length if length >= _SHORTEST_FRAME else 0
 
 
 class Spectra(nn.Module):
-    """Welch's spectrum, in logs. It parts frequencies that filters of nine taps cannot.
+    """Welch's spectrum, in logs. It resolves frequencies that filters of nine taps cannot.
 
     Each band's loudest frames are left out, so that one bad reading counts little.
     Its `weight` in a vector is near 0 unless the two halves of each series agree on it closely.
@@ -56,7 +59,7 @@ class Spectra(nn.Module):
         return _logs(self._roots(x)).flatten(1)
 
     def _roots(self, x: Tensor) -> Tensor:
-        """(series, frames, channels, bands), with the frames spread over each series."""
+        """Root amplitudes of evenly spread frames: (series, frames, channels, bands)."""
         frame, lengths = len(self.waves), series_lengths(x)[:, None, None]
         slots = torch.arange(self.count, device=x.device)[:, None]
         starts = slots * (lengths - frame).clamp(min=0) // (self.count - 1)
@@ -67,6 +70,6 @@ class Spectra(nn.Module):
 
 
 def _logs(roots: Tensor) -> Tensor:
-    kept = math.ceil(_QUIETER * roots.shape[1])
+    kept = math.ceil(_KEPT_FRAMES * roots.shape[1])
     means = roots.topk(kept, dim=1, largest=False).values.mean(dim=1)
     return (means + _FLOOR * means.mean(dim=2, keepdim=True)).log()

@@ -1,1 +1,1 @@
-"""How data and models come in and go out."""
+"""From what users pass to checked arrays and standardised tensors."""

@@ -54,7 +54,7 @@ def as_array(x: Any, names: Sequence[str] | None = None) -> Array:
     return array[..., [given.index(name) for name in names]]
 
 
-def refuse_counters(x: Any) -> None:
+def check_training_input(x: Any) -> None:
     """Refuse to train on an array in another library's layout, or on a DataFrame's row numbers."""
     if not hasattr(x, "columns"):  # a table or a dataset says what its channels are
         check_layout(as_array(x))

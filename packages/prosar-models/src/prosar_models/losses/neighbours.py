@@ -4,26 +4,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from prosar_models.features.scaling import main_axes
+from prosar_models.features.scaling import principal_axes
 from prosar_models.losses.base import Loss
 from prosar_models.losses.batch import Batch
 
 _OUTPUTS = 32
-_NEIGHBOURS, _SERIES_A_NEIGHBOUR = 10, 80
-_FURTHER_HOPS = 3
-_PAIRS = 256
-_TEMPERATURE = 0.35
-_NOISE = 0.6
-_WHITENING = 0.5
-_SPEED = 12.0  # under Adam, scaling a layer's output scales its learning rate
-_HALF_SHARE_SERIES, _FULL_SHARE = 650, 1.0
+_MOST_NEIGHBOURS = 10
+_SERIES_PER_NEIGHBOUR = 80  # in a small pool, further neighbours are often of another class
+_FURTHER_HOPS = 3  # each is taken with probability one half
+_PAIRS = 256  # the head is small, so it affords more negatives than a batch has
+_TEMPERATURE = 0.35  # softer than the encoder's, as some positives are of another class
+_INPUT_NOISE = 0.6  # of the inputs' spread; it keeps the head from memorising the pool
+_WHITENING_POWER = 0.5  # halfway between plain and whitened principal components
+_RATE_GAIN = 12.0  # under Adam, scaling a layer's output scales its learning rate
+_HALF_SHARE_SERIES = 650  # the pool at which the head has half its full weight
 
 
 class NeighbourHead(nn.Module):
-    """Two layers over the main axes of the fixed features. Until it is trained, it gives zeros.
+    """Two layers over the principal components of the fixed features. Untrained, it gives zeros.
 
     `share` is its output's squared size beside the rest of the vector. It grows with the number of
-    series, as a few series' neighbours are often of another kind.
+    series, as a few series' neighbours are often of another class.
     """
 
     mean: Tensor
@@ -36,17 +37,17 @@ class NeighbourHead(nn.Module):
         self.register_buffer("axes", torch.zeros(features, width))
         self.register_buffer("share", torch.zeros(()))
         self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, _OUTPUTS, bias=False)
-        nn.init.normal_(self.hidden.weight, std=3 / _SPEED / width**0.5)
+        nn.init.normal_(self.hidden.weight, std=3 / _RATE_GAIN / width**0.5)
         nn.init.zeros_(self.hidden.bias)
-        nn.init.normal_(self.output.weight, std=5e-6 / _SPEED)
+        nn.init.normal_(self.output.weight, std=5e-6 / _RATE_GAIN)
 
     @torch.no_grad()
     def fit_axes(self, features: Tensor, scale: Tensor) -> None:
-        """Find the main axes of `features` (series, features) times `scale`, on the CPU."""
+        """Find the principal axes of `features` (series, features) times `scale`, on the CPU."""
         mean = features.mean(dim=0)
-        axes, places = main_axes((features - mean) * scale, self.axes.shape[1])
-        gain = places.norm(dim=0) ** -_WHITENING
-        gain /= (places * gain).square().mean().sqrt()
+        axes, scores = principal_axes((features - mean) * scale, self.axes.shape[1])
+        gain = scores.norm(dim=0) ** -_WHITENING_POWER
+        gain /= (scores * gain).square().mean().sqrt()
         self.axes[:, : len(gain)] = axes * scale[:, None] * gain
         self.mean.copy_(mean)
 
@@ -55,7 +56,7 @@ class NeighbourHead(nn.Module):
 
     def forward(self, reduced: Tensor) -> Tensor:
         """Map what `reduce` gave to vectors whose length nears 1 as the head learns."""
-        h = _SPEED * self.output(F.gelu(_SPEED * self.hidden(reduced)))
+        h = _RATE_GAIN * self.output(F.gelu(_RATE_GAIN * self.hidden(reduced)))
         directions: Tensor = h * (h.square().sum(dim=1, keepdim=True) + 1).rsqrt()
         return directions
 
@@ -63,9 +64,10 @@ class NeighbourHead(nn.Module):
 class NeighbourLoss(Loss):
     """Trains a `NeighbourHead`: a series is like the view of a neighbour, and unlike other views.
 
-    Its own view is too easy a match to teach anything. A neighbour lies a short random walk away,
-    which joins the small clumps of one kind. The head reads only features that training leaves
-    alone, so the loss draws its pairs from a pool that `remember` is given once.
+    As in NNCLR (Dwibedi et al., 2021), since a series' own view is too easy a positive. The
+    neighbour is a short random walk away on the nearest-neighbour graph, which links the small
+    clusters of one class. The head reads only features that training leaves alone, so the loss
+    draws its pairs from a pool that `set_pool` is given once.
     """
 
     name = "neighbour"
@@ -74,13 +76,13 @@ class NeighbourLoss(Loss):
         super().__init__(weight)
         self.head = NeighbourHead(features, width)
 
-    def remember(self, series: Tensor, views: Tensor) -> None:
+    def set_pool(self, series: Tensor, views: Tensor) -> None:
         """Take the reduced features of a pool (series, width) and of its views (copies, ...)."""
-        count = max(1, min(_NEIGHBOURS, len(series) // _SERIES_A_NEIGHBOUR))
+        count = max(1, min(_MOST_NEIGHBOURS, len(series) // _SERIES_PER_NEIGHBOUR))
         unit = F.normalize(series)
         self.neighbours = (unit @ unit.T).fill_diagonal_(-torch.inf).topk(count).indices
         self.series, self.views = series, views
-        self.head.share.fill_(_FULL_SHARE * len(series) / (len(series) + _HALF_SHARE_SERIES))
+        self.head.share.fill_(len(series) / (len(series) + _HALF_SHARE_SERIES))
 
     def forward(self, batch: Batch) -> Tensor:
         if not torch.is_grad_enabled():  # the pool says nothing about a validation batch
@@ -92,7 +94,7 @@ class NeighbourLoss(Loss):
             others = torch.where(torch.randint_like(rows, 2) > 0, self._hop(others), others)
         views = self.views[torch.randint_like(rows, len(self.views)), others]
         pairs = torch.cat([self.series[rows], views])
-        ours, theirs = self.head(pairs + _NOISE * torch.randn_like(pairs)).chunk(2)
+        ours, theirs = self.head(pairs + _INPUT_NOISE * torch.randn_like(pairs)).chunk(2)
         return F.cross_entropy(
             ours @ theirs.T / _TEMPERATURE, torch.arange(len(rows), device=device)
         )

@@ -10,8 +10,8 @@ from prosar_models.encoders import Encoder
 from prosar_models.losses.base import ContrastiveLoss, Loss, value_loss
 from prosar_models.losses.batch import Batch
 
-_RESTORED_TOKENS = 16
-_RESTORED_VALUES = 1024
+_RESTORED_TOKENS = 16  # about the compact encoder's receptive field
+_RESTORED_VALUES = 1024  # tokens times channels; it bounds the linear map
 
 
 class StepLoss(ContrastiveLoss):

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import secrets
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
+from prosar_eval.data.files import atomic
 from prosar_models.config import ResolvedConfig
 from prosar_models.io.scaling import Scaling
 from prosar_models.state import Progress, Tensors, TrainingState
@@ -31,7 +31,7 @@ def checkpoint_file(path: StrPath) -> Path:
 
 def write_state(state: TrainingState, path: StrPath) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the last good one."""
-    file = checkpoint_file(path).resolve()
+    file = checkpoint_file(path)
     scaling = {name: torch.tensor(value) for name, value in vars(state.scaling).items()}
     tensors = {
         f"{group}/{name}": value.clone(memory_format=torch.contiguous_format)
@@ -44,20 +44,8 @@ def write_state(state: TrainingState, path: StrPath) -> None:
         "record": record,
         "sha256": _digest(record, tensors),
     }
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with draft.open("xb") as stream:
-            stream.write(save(tensors, header))
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
-    except OSError as error:
-        raise OSError(
-            error.errno, f"could not save the model: {error.strerror}", str(file)
-        ) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with atomic(file) as draft:
+        draft.write_bytes(save(tensors, header))
 
 
 def read_state(path: StrPath) -> TrainingState:

@@ -8,34 +8,39 @@ from torch import Tensor
 
 from prosar_dtw import series_lengths, take_steps
 from prosar_models.inference import Runner
+from prosar_models.io.inputs import Array
 from prosar_models.model import Model
 from prosar_models.seeding import CPU, seeded_generator
 from prosar_models.training.sampling import Sampler
 
-_FEWEST, _SCALING_SERIES, _POOL_SERIES, _CROPS = 32, 512, 4096, 96
-_VALUES = 1 << 25
-_LEVEL_POSITIONS = 8192
-_SHORTEST_CROP = 0.7
-_FEWEST_VIEWS = 128
+_FEWEST_SERIES = 32
+_SCALING_SERIES = 512  # the feature scaling is cubic in their number
+_POOL_SERIES = 4096  # the neighbour search is quadratic in their number
+_POOL_VALUES = 1 << 25  # long or wide series make a smaller pool
+_LEVEL_POSITIONS = 8192  # enough responses for each filter's quantiles
+_CROPS = 96  # enough to rank the features by how much a crop changes them
+_SHORTEST_CROP = 0.7  # of a series; most crops should keep its class
+_FEWEST_VIEWS = 128  # a small pool gets several views of each series
 
 
 class Calibration:
-    """Fits the fixed features and the feature scaling, if `model` has them."""
+    """Fits the fixed features and the feature scaling, if `model` has them.
+
+    Attributes
+    ----------
+    pool : random training series, from which the neighbour loss draws its pairs
+    sample : the first of those, to which the features are fitted
+    """
 
     def __init__(self, model: Model, data: Sampler, seed: int) -> None:
         self.model, self.runner, self.seed = model, Runner(model, data.scaling, data.device), seed
-        most = _SCALING_SERIES if model.neighbour_loss is None else _POOL_SERIES
-        window, rng = model.resolved.window, np.random.default_rng(seed)
-        length = window if model.resolved.of_windows else data.array.shape[1]
-        size = min(most, max(_FEWEST, _VALUES // (length * data.array.shape[2])))
-        size *= model.convolutions is not None
-        if model.resolved.of_windows:
-            counts = -(-data.lengths // window)
-            number = rng.permutation(counts.sum())[:size]
-            rows = np.searchsorted(counts.cumsum(), number, side="right")
-            start = (counts.cumsum()[rows] - 1 - number) * window
-            start = np.minimum(start, (data.lengths[rows] - window).clip(0))
-            self.pool = data.array[rows[:, None], start[:, None] + np.arange(window)]
+        resolved, rng = model.resolved, np.random.default_rng(seed)
+        length = resolved.window if resolved.of_windows else data.array.shape[1]
+        affordable = max(_FEWEST_SERIES, _POOL_VALUES // (length * data.array.shape[2]))
+        wanted = _SCALING_SERIES if model.neighbour_loss is None else _POOL_SERIES
+        size = 0 if model.convolutions is None else min(wanted, affordable)
+        if resolved.of_windows:
+            self.pool = _random_windows(data, size, rng)
         else:
             self.pool = data.array[rng.permutation(data.usable)[:size]]
         self.sample = self.pool[:_SCALING_SERIES]
@@ -54,9 +59,9 @@ class Calibration:
             spikes.fit(self.runner.map(spikes.largest, self.pool))
             sizes.fit(self.runner.map(lambda x: sizes.spreads(spikes(x)), self.sample))
         if (spectra := self.model.spectra) is not None:
-            spectra.fit(self.runner.map_wholes(spectra.halves, self.sample, stride=1))
-        few = self.sample[: max(_FEWEST, _LEVEL_POSITIONS // convolutions.positions[0])]
-        batches = list(map(self.model.whole, self.runner.pieces(few)))
+            spectra.fit(self.runner.map_prepared(spectra.halves, self.sample, stride=1))
+        few = self.sample[: max(_FEWEST_SERIES, _LEVEL_POSITIONS // convolutions.positions[0])]
+        batches = list(map(self.model.prepared, self.runner.pieces(few)))
         convolutions.whiten(batches)
         convolutions.place_levels(batches)
         if self.model.matches is not None:
@@ -72,10 +77,10 @@ class Calibration:
         changes = None
         if neighbours and model.matches is not None:
             crops, of_crops = self._crops
-            embed = model.encoder.embed
             with torch.no_grad():
-                after = torch.cat([torch.cat([embed(x).cpu() for x in crops]), of_crops], dim=1)
-            changes = after - torch.cat([pooled, fixed], dim=1)[torch.arange(_CROPS) % len(fixed)]
+                embedded = torch.cat([model.encoder.embed(x).cpu() for x in crops])
+            before = torch.cat([pooled, fixed], dim=1)[torch.arange(_CROPS) % len(fixed)]
+            changes = torch.cat([embedded, of_crops], dim=1) - before
         parts = [pooled, *fixed.split(model.fixed_counts, dim=1)]
         last = None if model.spectra is None else float(model.spectra.weight)
         scaling.fit(parts, neighbours, changes, last_size=last)
@@ -91,17 +96,30 @@ class Calibration:
         copies = max(1, _FEWEST_VIEWS // len(self.pool))
         series = self._fixed.to(self.runner.device)
         views = self.runner.fixed_of_views(self.pool, series, copies=copies, seed=self.seed)
-        loss.remember(loss.head.reduce(series), loss.head.reduce(views))
+        loss.set_pool(loss.head.reduce(series), loss.head.reduce(views))
 
     @cached_property
     def _crops(self) -> tuple[list[Tensor], Tensor]:
         """Batches of random crops of the sample's first series, and their fixed features."""
         generator, crops = seeded_generator(CPU, self.seed), []
         series = self.sample[np.arange(_CROPS) % len(self.sample)]
-        for x in map(self.model.whole, self.runner.pieces(series)):
+        for x in map(self.model.prepared, self.runner.pieces(series)):
             size, place = torch.rand(2, len(x), 1, generator=generator).to(x.device)
             whole, steps = series_lengths(x)[:, None], torch.arange(x.shape[1], device=x.device)
             kept = (whole * (1 - (1 - _SHORTEST_CROP) * size)).ceil()
             moved = (((whole - kept + 1) * place).long() + steps).clamp(max=x.shape[1] - 1)
             crops.append(take_steps(x, moved).masked_fill((steps >= kept)[..., None], torch.nan))
         return crops, torch.cat([self.model.fixed_features(x).cpu() for x in crops])
+
+
+def _random_windows(data: Sampler, size: int, rng: np.random.Generator) -> Array:
+    """Tile each series with windows, and return up to `size` of them."""
+    window = data.resolved.window
+    counts = -(-data.lengths // window)
+    ends = counts.cumsum()
+    chosen = rng.permutation(ends[-1])[:size]
+    rows = np.searchsorted(ends, chosen, side="right")
+    last_start = (data.lengths[rows] - window).clip(0)
+    start = np.minimum((ends[rows] - 1 - chosen) * window, last_start)
+    windows: Array = data.array[rows[:, None], start[:, None] + np.arange(window)]
+    return windows

@@ -15,6 +15,7 @@ from prosar_models.devices import uses_bfloat16
 from prosar_models.inference import Runner
 from prosar_models.method import Outcome
 from prosar_models.model import Model, OwnParts
+from prosar_models.optimiser import AdamW
 from prosar_models.seeding import CPU, seeded_generator, seeded_globally
 from prosar_models.state import Progress, Tensors, TrainingState
 from prosar_models.training.calibration import Calibration
@@ -80,13 +81,13 @@ class Trainer:
         self.weights = self.model.served_parameters()
         self.average = {k: stored["average"][k].to(self.device, copy=True) for k in self.weights}
 
-        self.optimiser = torch.optim.AdamW(
-            self.method.parameters(), weight_decay=self.config.train.weight_decay, fused=True
+        self.optimiser = AdamW(
+            self.model.named_parameters(),
+            learning_rate=self.resolved.learning_rate,
+            weight_decay=self.config.train.weight_decay,
+            state=stored.get("optimiser"),
+            synchronised=ranks > 1,  # the banks follow from gathered tensors, so they agree anyway
         )
-        self._restore_moments(stored.get("optimiser", {}))
-        if ranks > 1:
-            # The banks follow from gathered tensors, so they agree without being sent.
-            self.optimiser.register_step_pre_hook(distributed.average_gradients)
 
     @property
     def step(self) -> int:
@@ -115,7 +116,7 @@ class Trainer:
     def take_step(self) -> Outcome:
         """Draw a batch and train on it. Nothing here waits for the device."""
         step = self.step + 1
-        self.optimiser.param_groups[0]["lr"] = self._learning_rate(step)
+        self.optimiser.learning_rate = self._learning_rate(step)
         batch, events = self._draw(self.data, _BATCHES, step)
         with self._noise(_NOISE, step, self.rank) as generator:
             outcome = self.method.step(batch, self.optimiser, generator, events=events)
@@ -137,17 +138,12 @@ class Trainer:
         state = replace(
             self.start, step=self.step, finished=self.finished, history=tuple(self.history)
         )
-        moments = {
-            f"{name}:{key}": value
-            for name, weight in self.model.named_parameters()
-            for key, value in self.optimiser.state.get(weight, {}).items()
-        }
         tensors = {
             **self.snapshots,
             "final": self.best,
             "live": _copied(self.model.state_dict()),
             "average": _copied(self.average),
-            "optimiser": _copied(moments),
+            "optimiser": _copied(self.optimiser.state),
         }
         on_schedule = self._scheduled_scores()
         if self.step and state.best_step not in on_schedule:
@@ -174,12 +170,6 @@ class Trainer:
         live = initial if source is None else inherited_weights(initial, source)
         snapshots = dict.fromkeys(("initial", "early", "final"), initial)
         return snapshots | {"live": live, "average": live}
-
-    def _restore_moments(self, moments: Tensors) -> None:
-        weights = dict(self.model.named_parameters())
-        for key, value in moments.items():
-            name, moment = key.rsplit(":", 1)
-            self.optimiser.state[weights[name]][moment] = value.to(self.device, copy=True)
 
     def _event_masks(self) -> Tensor | None:
         """Mark the events (series, time) of all training series once, as they never change.
