@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from prosar_cli.experiments.pages import BEGIN, END
+from prosar_cli.experiments.pages import MARKDOWN
 from prosar_cli.experiments.records import Record
 from prosar_cli.runs.configuration import TrainingConfig
 from prosar_eval import NINE, Result
+
+BEGIN, END = MARKDOWN.begin, MARKDOWN.end
 
 
 def store(name, method, scores, *, preset="default", **fields):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from prosar_cli.experiments.records import Record, rows_of
 from prosar_cli.output.files import RUNS, check_format, read_json, write_json
 from prosar_cli.runs.folder import Run
-from prosar_eval.protocols.summary import as_loss, by_seed, metrics_of
+from prosar_eval.protocols.summary import as_loss, by_seed, metrics_in_order
 
 if TYPE_CHECKING:
     from prosar_cli.experiments.jobs import Variant
@@ -56,7 +56,8 @@ class Sweep:
         varied: dict[str, list[str]],
     ) -> Self:
         """Collect one dataset's `records`. A variant that has none is left out."""
-        first, metrics = records[0].rows[0], metrics_of(records[0].rows)
+        first = records[0].rows[0]
+        metrics = metrics_in_order(row.metric for row in records[0].rows)
         points = []
         for variant in variants:
             if rows := rows_of([record for record in records if record.variant == variant.name]):

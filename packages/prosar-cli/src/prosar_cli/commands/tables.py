@@ -17,16 +17,17 @@ def tables(
     ] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE.md", help="A new page, or one whose marked part is replaced."),
+        Option(metavar="FILE", help="A new .md or .tex file, or one with a marked part."),
     ] = None,
 ) -> None:
-    """Turn stored results into Markdown tables.
+    """Turn stored results into Markdown or LaTeX tables.
 
     \b
     Example:
       prosar tables runs/results --out docs/tables.md
+      prosar tables --out tables.tex
     """
-    from prosar_cli.experiments.pages import BEGIN, END, render, splice
+    from prosar_cli.experiments.pages import BY_SUFFIX, MARKDOWN
     from prosar_cli.experiments.records import Record
     from prosar_cli.output.files import check_output
     from prosar_cli.output.terminal import say
@@ -38,10 +39,10 @@ def tables(
             raise FileNotFoundError(f"{folder} holds no result files; `prosar eval` writes them")
         records += [Record.read(file) for file in files]
     if out is None:
-        echo(render(records), nl=False)
+        echo(MARKDOWN.render(records), nl=False)
         return
-    check_output(out, suffixes=[".md"])
-    page = out.read_bytes().decode() if out.exists() else f"{BEGIN}\n{END}\n"
+    check_output(out, suffixes=BY_SUFFIX)
+    page = out.read_bytes().decode() if out.exists() else None
     with atomic(out) as draft:
-        draft.write_bytes(splice(page, render(records)).encode())
+        draft.write_bytes(BY_SUFFIX[out.suffix.lower()].splice(page, records).encode())
     say(f"Wrote {out} from {len(records)} result files")

@@ -8,7 +8,7 @@ from prosar_cli.output.files import check_format, read_json, write_json
 from prosar_cli.runs.configuration import TrainingConfig
 from prosar_eval import Result
 
-FORMAT = 1
+FORMAT = 2
 FULL = "Full"  # what the unchanged method is called beside its variants
 
 
@@ -18,7 +18,10 @@ class Record:
 
     Attributes
     ----------
-    training : what was pretrained, before any variant; None for methods that need no encoder.
+    training : what was pretrained, before any variant; None for baselines and own models.
+    model : the name of a user's own model, with the training options that it was given.
+    fixed_features : whether the probe saw fixed features beside the encoder's. None for baselines,
+        and in format 1.
     variant : the name of an ablation or of a sweep's point.
     tuned, chosen : how many settings were tried on validation data, and the best of them.
     data, design : hashes of the data, and of every setting and the packages' source.
@@ -28,6 +31,8 @@ class Record:
 
     rows: list[Result]
     training: TrainingConfig | None = None
+    model: str | None = None
+    fixed_features: bool | None = None
     variant: str | None = None
     split: str = "test"
     labels_per_class: int | None = None
@@ -60,7 +65,7 @@ def current(records: list[Record]) -> list[Record]:
     def job(record: Record) -> tuple[object, ...]:
         training = record.training and record.training.describe()
         scope = record.split, record.labels_per_class
-        return record.data, training, record.tuned, record.variant, scope
+        return record.data, training, record.model, record.tuned, record.variant, scope
 
     ordered = sorted(records, key=lambda record: record.written)
     newest = {job(record): record.design for record in ordered}

@@ -1,25 +1,27 @@
-"""Result rows as tables of text, for the terminal, the report and the docs alike."""
+"""Results as tables of text, for the terminal, the report and the docs alike."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from prosar_cli.experiments.records import FULL, Record, rows_of
+import pandas as pd
+
+from prosar_cli.experiments.records import FULL, Record, current
 from prosar_cli.output.terminal import Table
 from prosar_eval import Result, make_demo, published
 from prosar_eval.protocols import summary
 from prosar_eval.protocols.results import PROBES, TRAINED, UNTRAINED
 from prosar_eval.protocols.segments import segment_overlap
-from prosar_eval.protocols.summary import DIGITS, Scores, by_seed, mean_by_seed
+from prosar_eval.protocols.summary import DIGITS, NO_SEED, seed_means
 
 _PAPER = "ProSAR"
 _PUBLISHED_NOTE = "* marks figures published in the ProSAR paper; they were not measured here."
+_SETTINGS = ("univariate", "multivariate", "")  # classification has none
 
 
 def spread(values: Iterable[float]) -> str:
     """The mean; for several seeds also their standard deviation and their number."""
-    seeds = list(values)
+    seeds = [value for value in values if pd.notna(value)]
     if len(seeds) < 2:
         return f"{seeds[0]:.{DIGITS}f}" if seeds else ""
     return f"{fmean(seeds):.{DIGITS}f} ± {stdev(seeds):.{DIGITS}f} ({len(seeds)})"
@@ -28,110 +30,71 @@ def spread(values: Iterable[float]) -> str:
 def dataset_table(results: Sequence[Result], *, with_published: bool = False) -> Table:
     """One dataset and setting: a row a method, with the error at each horizon."""
     dataset, setting = results[0].dataset, results[0].setting
-    metrics = summary.metrics_of(results)
-    horizons = sorted({row.horizon for row in results if row.horizon is not None})
+    frame = summary.to_frame(results)
+    metrics = summary.metrics_in_order(frame.metric)
+    overall = seed_means(frame, ["method", "metric"]).apply(spread).unstack()[metrics]
+    forecasts = frame[(frame.metric == metrics[0]) & (frame.horizon > 0)]
+    horizons = forecasts.pivot_table("value", index="method", columns="horizon")
+    cells = overall.join(horizons.map(lambda mean: spread([mean])).add_prefix(f"{metrics[0]} "))
 
-    def at(method: str, horizon: int) -> str:
-        rows = [row for row in results if row.horizon == horizon]
-        seeds = by_seed(rows, method, metrics[0]).get(dataset)
-        return spread([fmean(seeds.values())]) if seeds else ""
-
-    rows = [
-        [
-            method,
-            *(spread(by_seed(results, method, m).get(dataset, {}).values()) for m in metrics),
-            *(at(method, horizon) for horizon in horizons),
-        ]
-        for method in summary.methods_of(results)
-    ]
-    paper = [published(dataset, setting, metric).get(_PAPER) for metric in metrics]
-    if with_published and any(paper) and "probe" in (methods := [row[0] for row in rows]):
-        figures = ["" if value is None else spread([value]) for value in paper]
-        name = "probe, as published"
-        rows.insert(methods.index("probe") + 1, [name, *figures, *[""] * len(horizons)])
-    header = ["method", *metrics, *(f"{metrics[0]} {horizon}" for horizon in horizons)]
-    return Table(_title(dataset, setting), header, rows, _legend(results))
+    methods = summary.methods_in_order(frame.method)
+    paper = {metric: published(dataset, setting, metric).get(_PAPER) for metric in metrics}
+    if with_published and any(paper.values()) and "probe" in methods:
+        name = "probe, as published for ProSAR"
+        cells.loc[name] = {metric: spread([value]) for metric, value in paper.items() if value}
+        methods.insert(methods.index("probe") + 1, name)
+    return _table(_title(dataset, setting), "method", cells.loc[methods], _legend(frame))
 
 
 def comparison_tables(records: list[Record], *, with_published: bool) -> list[Table]:
-    """For each setting and metric our methods, and then our probe among the paper's figures."""
+    """For each setting and metric all methods, and then the probes among the paper's figures."""
     tables = []
-    comparable = {row.dataset for r in records if r.published and with_published for row in r.rows}
-    for setting, results in summary.by_setting(rows_of(records)).items():
-        for metric in summary.metrics_of(results):
-            columns = {
-                method: by_seed(results, method, metric) for method in summary.methods_of(results)
-            }
-            title, notes = _task(setting, metric), _legend(results)
-            tables.append(_grid(title, metric, columns, {}, notes))
-            # The paper's figures are of its probe, so our own heads do not stand beside them.
-            paper: dict[str, Scores] = defaultdict(dict)
-            for dataset in sorted(comparable & set(columns.get("probe", ()))):
-                for method, value in published(dataset, setting, metric).items():
-                    paper[f"{method}*"][dataset] = {None: value}
-            if paper:
-                probes = {method: columns[method] for method in columns if method in PROBES}
+    for setting, frame in _by_setting(records):
+        notes = _legend(frame)
+        for metric in summary.metrics_in_order(frame.metric):
+            title, scored = _task(setting, metric), frame[frame.metric == metric]
+            tables.append(_by_dataset(title, metric, _by_method(scored), notes))
+            # The paper's figures are of its probe, so other methods do not stand beside them.
+            comparable = scored[scored.published & (scored.method == "probe")]
+            paper = _published_scores(comparable.dataset, setting, metric)
+            if with_published and not paper.empty:
+                means = _by_method(scored[scored.method.isin(PROBES)]).join(paper, how="outer")
                 title += ", under the paper's protocol"
-                tables.append(_grid(title, metric, probes, paper, [*notes, _PUBLISHED_NOTE]))
+                shared = paper.index.unique("dataset")
+                tables.append(_by_dataset(title, metric, means, [*notes, _PUBLISHED_NOTE], shared))
     return tables + _chosen_tables(records)
-
-
-def _chosen_tables(records: list[Record]) -> list[Table]:
-    """The settings that tuning chose, if it changed any."""
-    chosen = {_title(r.rows[0].dataset, r.rows[0].setting): r.chosen for r in records if r.tuned}
-    keys = list(dict.fromkeys(key for settings in chosen.values() for key in settings))
-    rows = [[name, *(chosen[name].get(key, "") for key in keys)] for name in sorted(chosen)]
-    notes = ["A blank row keeps the untuned settings."]
-    return [Table("Settings chosen by validation", ["dataset", *keys], rows, notes)] if keys else []
 
 
 def variant_tables(records: list[Record]) -> list[Table]:
     """Variants beside the full method: their means, and each dataset's figures if several."""
     tables = []
-    for setting, everything in summary.by_setting(rows_of(records)).items():
-        variants: dict[str, list[Result]] = {FULL: []}
-        for record in records:
-            rows = [row for row in record.rows if row.setting == setting]
-            variants.setdefault(record.variant or FULL, []).extend(rows)
-        datasets = summary.in_order(
-            {r.dataset for v in variants.keys() - {FULL} for r in variants[v]}
-        )
+    names = list(dict.fromkeys([FULL, *(r.variant or FULL for r in records), "untrained"]))
+    for setting, frame in _by_setting(records):
+        datasets = summary.datasets_in_order(frame.dataset[frame.variant != FULL])
         if not datasets:
             continue
-        everything = [row for row in everything if row.dataset in datasets]
-        scores: dict[tuple[str, str], dict[str, Scores]] = {}
+        frame = frame[frame.dataset.isin(datasets)]
+        scores = {}
         for method, control in zip(TRAINED, UNTRAINED, strict=True):
-            for metric in (
-                summary.metrics_of(everything) if method in summary.methods_of(everything) else ()
-            ):
-                columns = {name: by_seed(rows, method, metric) for name, rows in variants.items()}
-                columns["untrained"] = by_seed(variants[FULL], control, metric)
-                scores[method, metric] = {
-                    name: kept
-                    for name, column in columns.items()
-                    if (kept := {d: column[d] for d in datasets if d in column})
-                }
-        names = dict.fromkeys(name for columns in scores.values() for name in columns)
-        cells = [
-            [
-                name,
-                *(
-                    spread(mean_by_seed(columns.get(name, {}), datasets))
-                    for columns in scores.values()
-                ),
-            ]
-            for name in names
-        ]
+            trained = frame[frame.method == method]
+            untrained = frame[frame.method == control].assign(variant="untrained")
+            both = pd.concat([trained, untrained])
+            for metric in summary.metrics_in_order(trained.metric):
+                means = seed_means(both[both.metric == metric], "variant")
+                scores[method, metric] = means.filter(names)
+        cells = pd.DataFrame(
+            {
+                f"{method} {metric}": summary.mean_over(means, datasets).apply(spread)
+                for (method, metric), means in scores.items()
+            }
+        ).filter(names, axis="index")
         subject = datasets[0] if len(datasets) == 1 else f"mean of {len(datasets)} datasets"
-        header = ["variant", *(" ".join(key) for key in scores)]
-        tables.append(
-            Table(f"Variants: {_title(subject, setting)}", header, cells, _legend(everything))
-        )
+        title = f"Variants: {_title(subject, setting)}"
+        tables.append(_table(title, "variant", cells, _legend(frame)))
         if len(datasets) > 1:
-            tables += [
-                _grid(f"{_task(setting, metric)} of {method}, by variant", metric, columns, {}, [])
-                for (method, metric), columns in scores.items()
-            ]
+            for (method, metric), means in scores.items():
+                title = f"{_task(setting, metric)} of {method}, by variant"
+                tables.append(_by_dataset(title, metric, means, []))
     return tables
 
 
@@ -139,56 +102,119 @@ def overlap_table(models: Sequence[Any], split: str) -> Table:
     """Each model's segments of `demo` against its true motifs."""
     demo = make_demo()
     data, truth = (demo.test, demo.test_mask) if split == "test" else (demo.train, demo.train_mask)
-    found, chance = zip(
-        *(segment_overlap(m.segment(data).mask, truth) for m in models), strict=True
-    )
+    overlaps = [segment_overlap(model.segment(data).mask, truth) for model in models]
+    found, chance = zip(*overlaps, strict=True)
     rows = [["segments", spread(found)], ["random masks of the same size", spread(chance)]]
     return Table("Overlap with the true motifs", ["mask", "IoU"], rows)
 
 
-def caveats(records: Iterable[Record]) -> list[str]:
-    return list(dict.fromkeys(caveat for record in records for caveat in record.caveats))
+def caveats(records: Sequence[Record]) -> list[str]:
+    """What must be said beside these results: of their data, and of what their probes saw."""
+    notes = list(dict.fromkeys(caveat for record in records for caveat in record.caveats))
+    models: dict[tuple[str, bool], set[str]] = {}
+    for record in records:
+        if record.fixed_features is not None:
+            task = "classification" if record.rows[0].setting is None else "forecasting"
+            name = record.model or record.variant or _PAPER
+            models.setdefault((task, record.fixed_features), set()).add(name)
+    for (task, fixed_features), names in sorted(models.items()):
+        mixed = (task, not fixed_features) in models
+        whose = f" for {'; '.join(sorted(names))}" if mixed else ""
+        what = (
+            "the encoder together with fixed features, such as random convolutions; "
+            "--set patterns.features=0 leaves those out"
+            if fixed_features
+            else "the encoder alone"
+        )
+        notes.append(f"In {task}{whose}, the probe scores {what}.")
+    return notes
 
 
-def _grid(
-    title: str,
-    metric: str,
-    ours: Mapping[str, Scores],
-    paper: Mapping[str, Scores],
-    notes: list[str],
-) -> Table:
-    columns = {name: column for name, column in {**ours, **paper}.items() if column}
-    datasets = summary.in_order({dataset for column in columns.values() for dataset in column})
-    rows = [[d, *(spread(c.get(d, {}).values()) for c in columns.values())] for d in datasets]
-    # Means and ranks compare only over the same datasets: the paper's, where it has any.
-    shared = [d for d in datasets if any(d in column for column in paper.values())] or datasets
-    groups = summary.dataset_groups(datasets, shared)
-    rows += [
-        [name, *(spread(mean_by_seed(c, group)) for c in columns.values())]
-        for name, group in groups.items()
+def _by_setting(records: list[Record]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The results of each setting, with their records' `model`, `variant` and `published`."""
+    frames = [
+        summary.to_frame(record.rows).assign(
+            model=record.model or "", variant=record.variant or FULL, published=record.published
+        )
+        for record in current(records)
     ]
-
-    if len(ranks := summary.average_ranks(columns, shared, metric)) > 1:
-        rows.append(["average rank", *(f"{ranks[n]:.2f}" if n in ranks else "" for n in columns)])
-    return Table(title, ["dataset", *columns], rows, notes)
-
-
-def _title(subject: str, setting: str | None) -> str:
-    return subject if setting is None else f"{subject}, {setting}"
-
-
-def _task(setting: str | None, metric: str) -> str:
-    return f"{'Classification' if setting is None else f'Forecasting, {setting}'}: {metric}"
+    if not frames:
+        return
+    frame = pd.concat(frames, ignore_index=True)
+    frame = frame.drop_duplicates(frame.columns.drop("value"), keep="last")
+    for setting in dict.fromkeys([*_SETTINGS, *frame.setting]):
+        if (rows := frame.setting == setting).any():
+            yield setting, frame[rows]
 
 
-def _legend(results: Sequence[Result]) -> list[str]:
-    several = len({row.seed for row in results} - {None}) > 1
+def _by_method(frame: pd.DataFrame) -> pd.DataFrame:
+    """`seed_means` with a column a method. Those of a user's own model follow, under its name."""
+    means = seed_means(frame, ["model", "method"])
+    methods = summary.methods_in_order(frame.method)
+    columns = sorted(means.columns.to_list(), key=lambda key: (key[0], methods.index(key[1])))
+    names = [f"{model} {method}".strip() for model, method in columns]
+    return means[columns].set_axis(names, axis="columns")
+
+
+def _published_scores(datasets: Iterable[str], setting: str, metric: str) -> pd.DataFrame:
+    """The paper's figures, in the form of `seed_means`."""
+    names = sorted(set(datasets))
+    index = pd.MultiIndex.from_product([names, [NO_SEED]], names=["dataset", "seed"])
+    figures = pd.DataFrame([published(name, setting, metric) for name in names], index=index)
+    return figures.dropna(how="all").add_suffix("*")
+
+
+def _by_dataset(
+    title: str, metric: str, means: pd.DataFrame, notes: list[str], shared: Iterable[str] = ()
+) -> Table:
+    """A row a dataset, then means and ranks over the `shared` datasets: by default, all."""
+    datasets = summary.datasets_in_order(means.index.unique("dataset"))
+    shared = summary.datasets_in_order(shared) or datasets
+    cells = means.groupby("dataset").agg(spread).loc[datasets]
+    for name, group in summary.dataset_groups(datasets, shared).items():
+        cells.loc[name] = summary.mean_over(means, group).apply(spread)
+    scores = {name: summary.as_scores(means[name]) for name in means.columns}
+    ranks = summary.average_ranks(scores, shared, metric)
+    if len(ranks) > 1:
+        cells.loc["average rank"] = {name: f"{rank:.2f}" for name, rank in ranks.items()}
+    return _table(title, "dataset", cells, notes)
+
+
+def _chosen_tables(records: list[Record]) -> list[Table]:
+    """The settings that tuning chose, if it changed any."""
+    chosen = {
+        _title(record.rows[0].dataset, record.rows[0].setting, record.model): record.chosen
+        for record in records
+        if record.tuned
+    }
+    cells = pd.DataFrame(list(chosen.values()), index=list(chosen)).sort_index()
+    if cells.empty:
+        return []
+    notes = ["A blank row keeps the untuned settings."]
+    return [_table("Settings chosen by validation", "dataset", cells, notes)]
+
+
+def _table(title: str, corner: str, cells: pd.DataFrame, notes: list[str]) -> Table:
+    rows = [list(row) for row in cells.fillna("").itertuples()]
+    return Table(title, [corner, *cells.columns], rows, notes)
+
+
+def _title(*parts: str | None) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _task(setting: str, metric: str) -> str:
+    return f"Forecasting, {setting}: {metric}" if setting else f"Classification: {metric}"
+
+
+def _legend(frame: pd.DataFrame) -> list[str]:
+    several = len(set(frame.seed) - {NO_SEED}) > 1
     notes = [
         "Mean ± standard deviation (number of seeds); a bare figure is one seed or needs none."
         if several
         else "One seed."
     ]
-    if any(row.horizon is not None for row in results):
+    if (frame.horizon > 0).any():
         notes.append(
             "Errors are averaged over the horizons; mse and mae are of standardised values."
         )

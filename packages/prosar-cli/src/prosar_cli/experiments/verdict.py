@@ -11,11 +11,13 @@ from prosar_eval.protocols.results import BASELINES
 
 def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, str]:
     """Questions and their answers for one dataset, of which `tested` series were classified."""
-    dataset, metric = results[0].dataset, summary.metrics_of(results)[0]
-    scaled = [row for row in results if row.metric == "mase" and isfinite(row.value)]
-    if summary.methods_of(scaled) == summary.methods_of(results):
+    dataset = results[0].dataset
+    methods = summary.methods_in_order(row.method for row in results)
+    metric = summary.metrics_in_order(row.metric for row in results)[0]
+    with_mase = {row.method for row in results if row.metric == "mase" and isfinite(row.value)}
+    if with_mase == set(methods):
         metric = "mase"  # which weighs each series alike, whatever its size
-    scores = {m: summary.by_seed(results, m, metric)[dataset] for m in summary.methods_of(results)}
+    scores = {method: summary.by_seed(results, method, metric)[dataset] for method in methods}
     means = {method: fmean(seeds.values()) for method, seeds in scores.items()}
     method, control = (
         ("prosar", "untrained") if "prosar" in scores else ("probe", "untrained-probe")
