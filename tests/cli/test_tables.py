@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from prosar_cli.experiments.pages import MARKDOWN
+from prosar_cli.experiments.pages import LATEX, MARKDOWN
 from prosar_cli.experiments.records import Record
 from prosar_cli.runs.configuration import TrainingConfig
 from prosar_eval import NINE, Result
@@ -104,3 +104,34 @@ def test_only_the_marked_part_of_a_page_is_replaced(prosar, ok):
 def test_a_damaged_result_file_is_named(prosar, content):
     Path("bad.json").write_text(content)
     assert prosar("tables", ".").refused("bad.json")
+
+
+def outside(method, datasets):
+    rows = [vars(Result(name, None, method, 0, None, "accuracy", 0.5)) for name in datasets]
+    Path("runs/results").mkdir(parents=True, exist_ok=True)
+    Path("runs/results/outside.json").write_text(json.dumps({"format": 1, "rows": rows}))
+
+
+def test_another_tools_results_stand_under_its_name_and_none_is_dropped(ok):
+    outside("mine", ["A", "B"])
+    assert ok("tables").startswith("## mine\n")
+    store("a", "probe", {"A": [0.25]})
+    page = ok("tables")
+    assert cells(page, "## Default", "A") == {"dataset": "A", "probe": "0.250", "mine": "0.500"}
+    assert cells(page, "## mine", "B")["mine"] == "0.500"
+
+
+def test_latex_keeps_names_as_text_and_spares_an_unmarked_file(prosar, ok):
+    store("a", "probe", {"[a_b] 5%": [0.2, 0.4]})
+    outside(r"\input{x} & $y^2$", ["[a_b] 5%"])
+    ok("tables", "--out", "tables.tex")
+    lines = Path("tables.tex").read_text().splitlines()
+    assert (lines[0], lines[-1]) == (LATEX.begin, LATEX.end)
+    assert lines[lines.index(r"\toprule") + 1 :][:3] == [
+        r"dataset & probe & \textbackslash{}input\{x\} \& \$y\textasciicircum{}2\$ \\",
+        r"\midrule",
+        r"{[}a\_b] 5\% & 0.300 $\pm$ 0.141 (2) & 0.500 \\",
+    ]
+    Path("paper.tex").write_text("My paper")
+    assert prosar("tables", "--out", "paper.tex").refused(LATEX.begin)
+    assert Path("paper.tex").read_text() == "My paper"

@@ -7,7 +7,7 @@ from matplotlib import dates
 from numpy.testing import assert_allclose, assert_array_equal
 
 from prosar_cli import figures
-from prosar_cli.sweeps import Point, Sweep
+from prosar_cli.experiments.sweeps import Point, Sweep
 from prosar_eval import Forecaster
 from prosar_eval.tasks.encoders import with_calendar
 from prosar_models import ProSAR

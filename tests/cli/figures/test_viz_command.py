@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from prosar_cli.sweeps import SWEEPS, Point, Sweep
+from prosar_cli.experiments.sweeps import SWEEPS, Point, Sweep
 
 pytestmark = pytest.mark.usefixtures("own_runs")
 

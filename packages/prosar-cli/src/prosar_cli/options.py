@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-MAX_SEEDS = 1000
 MAX_TOP = 10_000
 ARGUMENTS: list[str] = []  # those of the running command, which runs record
 
@@ -19,13 +18,6 @@ Data = Annotated[
     Argument(
         metavar="DATA",
         help="A dataset's name, a file, or a folder with NAME_TRAIN.* and NAME_TEST.*.",
-    ),
-]
-DataOrSuite = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help="A dataset's name, a file or a folder; or uea, forecast or nine for many.",
     ),
 ]
 LatestRun = Annotated[
@@ -50,15 +42,6 @@ Channels = Annotated[
     str | None, Option(metavar="A,B", help="Names or positions from 0; by default three at most.")
 ]
 Stride = Annotated[int | None, Option(min=1, metavar="STEPS", help="Steps between windows.")]
-Tune = Annotated[
-    int,
-    Option(
-        min=0,
-        max=1000,
-        metavar="N",
-        help="Try N settings from the paper's ranges on validation data, and test the best.",
-    ),
-]
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -154,58 +137,7 @@ class Task:
     reading: Reading
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Which data to evaluate on."""
-
-    datasets: Annotated[
-        str | None,
-        Option(metavar="A,B", help="With uea or forecast: only these; 'nine' is the nine."),
-    ] = None
-    univariate: Annotated[
-        bool | None,
-        Option(
-            "--univariate/--multivariate",
-            help="Forecast the target column alone, or every column; 'forecast' runs both.",
-        ),
-    ] = None
-    target: Target = None
-
-
-@dataclass(frozen=True)
-class Jobs:
-    """What to compute for each dataset, and where to keep it."""
-
-    seeds: Annotated[
-        int, Option(min=1, max=MAX_SEEDS, metavar="N", help="How many seeds, from --seed up.")
-    ] = 1
-    methods: Annotated[
-        str | None, Option(metavar="A,B", help="Only these methods, such as probe,linear.")
-    ] = None
-    labels_per_class: Annotated[
-        int | None, Option(min=1, metavar="N", help="Classify from only N labels a class.")
-    ] = None
-    horizon: Annotated[
-        list[int] | None,
-        Option(min=1, metavar="STEPS", help="Forecast this far; repeat it for more horizons."),
-    ] = None
-    shard: Annotated[
-        str | None, Option(metavar="I/N", help="Do only the I-th of N shares of the jobs.")
-    ] = None
-    results: Annotated[
-        Path, Option(metavar="FOLDER", help="Where each job's result file is kept.")
-    ] = Path("runs/results")
-    fresh: Annotated[
-        bool, Option("--fresh", help="Pretrain and score again, whatever is stored.")
-    ] = False
-    json: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the results as a list of rows.")
-    ] = None
-
-
 Holdout = Literal["test", "backtest", "none"]
-SplitName = Literal["test", "validation"]
-Split = Annotated[SplitName, Option(help="What to score on. Choose settings by validation.")]
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,15 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from prosar_cli.options import (
-    DataOrSuite,
-    Jobs,
-    Reading,
-    Selection,
-    Split,
-    TrainingOptions,
-    comma_list,
-)
+from prosar_cli.experiments.options import DataOrSuite, JobOptions, Recordings, Selection, Split
+from prosar_cli.options import Reading, TrainingOptions, comma_list
 
 
 def ablate(
@@ -25,7 +18,8 @@ def ablate(
     selection: Selection,
     training: TrainingOptions,
     split: Split = "test",
-    jobs: Jobs,
+    recordings: Recordings,
+    options: JobOptions,
     reading: Reading,
 ) -> None:
     """Score the method with each of its parts removed or replaced.
@@ -33,14 +27,15 @@ def ablate(
     \b
     Example:
       prosar ablate etth1 --univariate --seeds 3
-      prosar ablate uea --datasets nine --shard 1/2
+      prosar ablate uea --datasets nine --jobs 2
     """
     from prosar_cli.experiments.suites import select
 
     datasets = select(data, selection, reading)
 
-    from prosar_cli.experiments.jobs import Runner, Variant
+    from prosar_cli.experiments.planning import Experiment, Variant
     from prosar_cli.experiments.records import FULL
+    from prosar_cli.experiments.runner import Runner
     from prosar_cli.experiments.tables import caveats, variant_tables
     from prosar_cli.output.terminal import note, show
     from prosar_eval.protocols.results import TRAINED, UNTRAINED
@@ -55,7 +50,7 @@ def ablate(
     others = [names[name] for name in chosen if names[name] != FULL]
     if not others:
         raise ValueError(f"{FULL} is always scored; name a variant to set beside it")
-    runner = Runner(training, jobs, split)
+    runner = Runner(Experiment(training, options, split, recordings))
     full = Variant(methods=TRAINED + UNTRAINED)
     runner.do(datasets, [full, *(Variant(name, ABLATIONS[name], TRAINED) for name in others)])
     for table in variant_tables(runner.records):

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from prosar_cli.options import (
+from prosar_cli.experiments.options import (
     DataOrSuite,
-    Jobs,
-    Reading,
+    JobOptions,
+    Recordings,
     Selection,
     Split,
-    TrainingOptions,
     Tune,
 )
+from prosar_cli.options import Reading, TrainingOptions
 
 if TYPE_CHECKING:
     from prosar_cli.runs import Run
@@ -27,11 +27,19 @@ def evaluate(
     run: Annotated[
         Path | None, Option("--run", metavar="RUN", help="Score this run, and train nothing.")
     ] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="FILE.py:FUNCTION",
+            help="Score your own model: FUNCTION(channels) returns an unfitted encoder.",
+        ),
+    ] = None,
     selection: Selection,
     training: TrainingOptions,
     split: Split = "test",
     tune: Tune = 0,
-    jobs: Jobs,
+    recordings: Recordings,
+    options: JobOptions,
     reading: Reading,
 ) -> None:
     """Score forecasts or labels beside the controls and the paper.
@@ -43,6 +51,8 @@ def evaluate(
     Example:
       prosar eval demo
       prosar eval uea --datasets Cricket,Libras --seeds 3 --json scores.json
+      prosar eval nine --model mine.py:gru --jobs 2
+      prosar eval wearable.csv --window 128 --group subject
     """
     from prosar_cli.experiments.suites import SUITES, select
     from prosar_cli.runs import Run
@@ -50,11 +60,14 @@ def evaluate(
     datasets = select(data, selection, reading)
     named = None if run is None else Run.open(run)
     if named is not None:
-        if len(datasets) > 1 or jobs.seeds > 1:
+        if len(datasets) > 1 or options.seeds > 1:
             raise ValueError("--run is one model: it goes with one dataset and one seed")
+        if model or recordings != Recordings():
+            raise ValueError("--model, --window and --group pretrain anew; leave out --run")
         datasets = [_as_in_run(datasets[0], selection, named)]
 
-    from prosar_cli.experiments.jobs import Variant
+    from prosar_cli.experiments.own_model import OwnModel
+    from prosar_cli.experiments.planning import Experiment, Variant
     from prosar_cli.experiments.records import rows_of
     from prosar_cli.experiments.tables import (
         caveats,
@@ -62,18 +75,19 @@ def evaluate(
         dataset_table,
         overlap_table,
     )
-    from prosar_cli.experiments.tuning import TuningRunner
+    from prosar_cli.experiments.tuning import runner_for
     from prosar_cli.experiments.verdict import verdict
     from prosar_cli.output.terminal import note, say, show
 
-    runner = TuningRunner(training, jobs, split, named, count=tune)
+    own = None if model is None else OwnModel.read(model, training.preset)
+    runner = runner_for(Experiment(training, options, split, recordings, named, own), tune=tune)
     runner.do(datasets, [Variant()])
     records = runner.records
-    comparable = split == "test" and jobs.labels_per_class is None and not jobs.horizon
+    comparable = split == "test" and options.labels_per_class is None
     if data.lower() in SUITES:
         tables = comparison_tables(records, with_published=comparable)
     elif records:
-        comparable = comparable and datasets[0].is_published
+        comparable = comparable and records[0].published
         tables = [dataset_table(rows_of(records), with_published=comparable)]
     else:
         tables = []
@@ -83,7 +97,7 @@ def evaluate(
     if datasets[0].is_published and datasets[0].source == "demo" and runner.runs:
         show(overlap_table([found.model(training.device) for found in runner.runs], split))
     if data.lower() not in SUITES and split == "test" and records:
-        for question, answer in verdict(rows_of(records), runner.tested).items():
+        for question, answer in verdict(rows_of(records), runner.entries[0].tested).items():
             say(f"{question} {answer}")
     runner.conclude()
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from prosar_cli.experiments.options import JobOptions, Recordings
 from prosar_cli.options import (
     Data,
-    Jobs,
     Reading,
     Target,
     TrainingOptions,
@@ -35,7 +35,8 @@ def sweep(
     univariate: Univariate = False,
     target: Target = None,
     training: TrainingOptions,
-    jobs: Jobs,
+    recordings: Recordings,
+    options: JobOptions,
     reading: Reading,
 ) -> None:
     """Vary settings, and pick the best by validation.
@@ -52,27 +53,28 @@ def sweep(
         key, values = assignment(text, "--vary KEY=A,B,C")
         varied[key] = list(dict.fromkeys(varied.get(key, []) + comma_list(values)))
 
-    from prosar_cli.experiments.jobs import Runner, Variant
+    from prosar_cli.experiments.planning import Experiment, Variant
+    from prosar_cli.experiments.runner import Runner
+    from prosar_cli.experiments.sweeps import SWEEPS, Sweep
     from prosar_cli.experiments.tables import caveats, variant_tables
     from prosar_cli.output.terminal import note, say, show
     from prosar_cli.runs.configuration import DataSpec
-    from prosar_cli.sweeps import SWEEPS, Sweep
     from prosar_eval.protocols.results import TRAINED
     from prosar_eval.protocols.tuning import sweep_points
 
-    methods = comma_list(jobs.methods or TRAINED[0])
+    methods = comma_list(options.methods or TRAINED[0])
     if not set(methods) <= set(TRAINED):
         raise ValueError(f"a sweep's --methods are {' and '.join(TRAINED)}")
     spec = DataSpec.parse(data, reading.given(), univariate=univariate, target=target)
     variants = [Variant.at(point, tuple(methods)) for point in sweep_points(varied, grid=grid)]
-    runner = Runner(training, jobs, "validation")
+    runner = Runner(Experiment(training, options, "validation", recordings))
     runner.do([spec], variants)
     for table in variant_tables(runner.records):
         show(replace(table, title=f"{table.title} ({runner.scope})"))
     note(caveats(runner.records))
 
-    if runner.records and jobs.shard is None:
-        result = Sweep.of(runner.records, variants, methods[0], varied)
+    if runner.records and options.shard is None:
+        result = Sweep.from_records(runner.records, variants, methods[0], varied)
         path = SWEEPS / f"{'-'.join(filter(None, [result.dataset, result.setting]))}.json"
         result.write(path)
         say(result.conclusion)

@@ -5,14 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from prosar_cli.options import Jobs
+from prosar_cli.experiments.options import JobOptions
 
 
 def tables(
     folders: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[FOLDER]...", help=f"Folders of result files; by default {Jobs.results}."
+            metavar="[FOLDER]...",
+            help=f"Folders of result files; by default {JobOptions.results}.",
         ),
     ] = None,
     out: Annotated[
@@ -34,7 +35,7 @@ def tables(
     from prosar_eval.files import atomic
 
     records = []
-    for folder in folders or [Jobs.results]:
+    for folder in folders or [JobOptions.results]:
         if not (files := sorted(folder.glob("*.json"))):
             raise FileNotFoundError(f"{folder} holds no result files; `prosar eval` writes them")
         records += [Record.read(file) for file in files]

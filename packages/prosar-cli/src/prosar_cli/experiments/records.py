@@ -2,7 +2,8 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+
+from pydantic import TypeAdapter, with_config
 
 from prosar_cli.output.files import check_format, read_json, write_json
 from prosar_cli.runs.configuration import TrainingConfig
@@ -12,6 +13,7 @@ FORMAT = 2
 FULL = "Full"  # what the unchanged method is called beside its variants
 
 
+@with_config(extra="forbid")
 @dataclass(frozen=True)
 class Record:
     """The results of one job. Another tool's file needs only `format` and `rows`.
@@ -44,28 +46,55 @@ class Record:
     tuned: int = 0
     chosen: dict[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
+    @staticmethod
+    def read(path: Path) -> Record:
+        """Format 2 only adds `model` and `fixed_features`, so format 1 is read as it is."""
         with read_json(path) as content:
             check_format(path, content.pop("format"), FORMAT)
-            rows = [Result(**row) for row in content.pop("rows")]
-            if not all(isinstance(row.value, int | float) for row in rows):
-                raise TypeError("a value is not a number")
-            training = content.pop("recipe", None)
-            return cls(rows, None if training is None else TrainingConfig(**training), **content)
+            content["training"] = content.pop("recipe", None)
+            return _RECORD.validate_python(content)
 
     def write(self, path: Path) -> None:
-        content = asdict(self)
-        write_json(path, {"format": FORMAT, "recipe": content.pop("training"), **content})
+        training = self.training
+        recipe = training and {
+            "preset": training.preset,
+            "settings": training.settings,
+            "steps": training.steps,
+            "seed": training.seed,
+            "start": training.start and Path(training.start).name,
+        }
+        content = {
+            "format": FORMAT,
+            "recipe": recipe,
+            "model": self.model,
+            "fixed_features": self.fixed_features,
+            "variant": self.variant,
+            "split": self.split,
+            "labels_per_class": self.labels_per_class,
+            "data": self.data,
+            "design": self.design,
+            "published": self.published,
+            "caveats": self.caveats,
+            "written": self.written,
+            "tuned": self.tuned,
+            "chosen": self.chosen,
+            "rows": [asdict(row) for row in self.rows],
+        }
+        write_json(path, content)
+
+
+_RECORD = TypeAdapter(Record)
 
 
 def current(records: list[Record]) -> list[Record]:
     """Oldest first, without those made under defaults or code that a newer file replaced."""
 
     def job(record: Record) -> tuple[object, ...]:
+        if record.model is not None:  # no table may mix two versions of a user's source
+            return (record.model,)
         training = record.training and record.training.describe()
         scope = record.split, record.labels_per_class
-        return record.data, training, record.model, record.tuned, record.variant, scope
+        return record.data, training, record.tuned, record.variant, scope
 
     ordered = sorted(records, key=lambda record: record.written)
     newest = {job(record): record.design for record in ordered}

@@ -1,6 +1,7 @@
 """From DATA on the command line to the datasets and settings that it stands for."""
 
-from prosar_cli.options import Reading, Selection, comma_list
+from prosar_cli.experiments.options import Selection
+from prosar_cli.options import Reading, comma_list
 from prosar_cli.runs.configuration import DataSpec, registered_name
 from prosar_eval import FORECASTING, NINE, UEA
 

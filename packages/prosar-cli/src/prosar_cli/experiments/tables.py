@@ -1,6 +1,7 @@
 """Results as tables of text, for the terminal, the report and the docs alike."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from statistics import fmean, stdev
 from typing import Any
 
@@ -151,7 +152,7 @@ def _by_method(frame: pd.DataFrame) -> pd.DataFrame:
     """`seed_means` with a column a method. Those of a user's own model follow, under its name."""
     means = seed_means(frame, ["model", "method"])
     methods = summary.methods_in_order(frame.method)
-    columns = sorted(means.columns.to_list(), key=lambda key: (key[0], methods.index(key[1])))
+    columns = [pair for pair in product(sorted(set(frame.model)), methods) if pair in means]
     names = [f"{model} {method}".strip() for model, method in columns]
     return means[columns].set_axis(names, axis="columns")
 

@@ -6,8 +6,8 @@ from statistics import fmean
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from prosar_cli.experiments.sweeps import Point, Sweep
 from prosar_cli.figures.style import BLUE, GREY, RED, literal, new_figure, short, styled
-from prosar_cli.sweeps import Point, Sweep
 
 _COLUMNS = 4
 _LEVEL_CHARACTERS = 28

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 
 from prosar_eval.data import Source
+from prosar_eval.protocols.recordings import GroupedSource
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
 from prosar_eval.protocols.svm import FOLDS, fit_svm, stratified_folds
 from prosar_eval.tasks.arrays import Array, Scaling, chunks, rank_in_class, stratified
@@ -16,6 +18,7 @@ from prosar_eval.tasks.encoders import Encoder, like_fitted
 _DTW_BUDGET = 1e12
 """The most cells times channels that `1nn-dtw` computes."""
 _DTW_MIN_STEPS = 32
+"""Series are not averaged to fewer steps, which would blur their shapes."""
 
 
 class Trial:
@@ -40,6 +43,7 @@ class Trial:
             raise ValueError(f"{source.name} has fewer than two classes: label more series")
         self.scored = like_fitted(scored, known.columns)
         self.truth: Array = scored.labels
+        self.groups = np.array(known.ids) if isinstance(source, GroupedSource) else None
         self.rounds = [
             (self._labelled(train, labels_per_class), held) for train, held in self._folds(split)
         ]
@@ -50,7 +54,9 @@ class Trial:
         largest = int(np.bincount(self.codes).max())
         if largest < 2:
             raise ValueError("cross-validation needs two series of a class: label more series")
-        return stratified_folds(self.codes, min(FOLDS, largest))
+        if self.groups is not None and len(set(self.groups)) < 2:
+            raise ValueError("cross-validation needs two groups for training: give more recordings")
+        return stratified_folds(self.codes, min(FOLDS, largest), self.groups)
 
     def _labelled(self, train: Array, per_class: int | None) -> Array:
         """The same draw for every method and seed, so that they can be compared."""
@@ -59,11 +65,15 @@ class Trial:
         shuffled = np.random.default_rng(0).permutation(train)
         return np.sort(shuffled[rank_in_class(self.codes[shuffled]) < per_class])
 
-    def accuracy(self, classify: Callable[[Array, Array], Array]) -> float:
-        hits = [
-            self.classes[classify(train, held)] == self.truth[held] for train, held in self.rounds
-        ]
-        return float(np.concatenate(hits).mean())
+    def scores(self, classify: Callable[[Array, Array], Array]) -> dict[str, float]:
+        """Each metric over all rounds. `classify(train, held)` gives the held series' codes."""
+        truth = np.concatenate([self.truth[held] for _, held in self.rounds])
+        predicted = self.classes[np.concatenate([classify(*indices) for indices in self.rounds])]
+        scores = {"accuracy": float(np.mean(predicted == truth))}
+        if self.groups is not None:  # recordings rarely spend equal time in each class
+            f1 = sklearn.metrics.f1_score(truth, predicted, average="macro", zero_division=0)
+            scores["macro-f1"] = float(f1)
+        return scores
 
 
 def evaluate_classification(
@@ -75,7 +85,7 @@ def evaluate_classification(
     split: Split = "test",
     labels_per_class: int | None = None,
 ) -> list[Result]:
-    """The accuracy of each method.
+    """The accuracy of each method, and for labelled recordings its macro-F1.
 
     Parameters
     ----------
@@ -108,10 +118,10 @@ def evaluate_classification(
         predicted: Array = fitted.assess(encoder, scored[held])[0].argmax(axis=1)
         return predicted
 
-    accuracies = {name: trial.accuracy(probe if name in PROBES else head) for name in methods}
     return [
-        Result(source.name, None, name, seed, None, "accuracy", accuracy)
-        for name, accuracy in accuracies.items()
+        Result(source.name, None, method, seed, None, metric, value)
+        for method in methods
+        for metric, value in trial.scores(probe if method in PROBES else head).items()
     ]
 
 
@@ -123,20 +133,24 @@ class DTWShortcut:
     share: float
 
     @classmethod
-    def of(cls, trial: Trial) -> Self:
+    def within_budget(cls, trial: Trial) -> Self:
         pairs = sum(len(train) * len(held) for train, held in trial.rounds)
         steps = np.sqrt(trial.known.lengths.mean() * trial.scored.lengths.mean())
         excess = pairs * steps**2 * trial.known.values.shape[2] / _DTW_BUDGET
+        # Averaging `block` steps divides the cells by its square. Sampling saves the rest.
         block = int(max(1, min(np.ceil(np.sqrt(excess)), steps // _DTW_MIN_STEPS)))
         return cls(block, min(1.0, block**2 / excess))
 
     def caveats(self, name: str) -> list[str]:
         """A sentence on what was left out, if anything was."""
-        parts = [f"averaged each {self.block} steps"] * (self.block > 1)
-        parts += [f"searched {100 * self.share:.2g}% of the training series"] * int(self.share < 1)
-        return [f"{name}: to save time, 1nn-dtw was coarsened: it {' and '.join(parts)}"] * any(
-            parts
-        )
+        savings = []
+        if self.block > 1:
+            savings.append(f"averaged each {self.block} steps")
+        if self.share < 1:
+            savings.append(f"searched {100 * self.share:.2g}% of the training series")
+        if not savings:
+            return []
+        return [f"{name}: to save time, 1nn-dtw was coarsened: it {' and '.join(savings)}"]
 
 
 def nearest_neighbour_baseline(
@@ -156,7 +170,7 @@ def nearest_neighbour_baseline(
     check_request(split)
     trial = Trial(source, split, labels_per_class)
     scaling = Scaling.of(trial.known.values)
-    shortcut = DTWShortcut.of(trial)
+    shortcut = DTWShortcut.within_budget(trial)
     block, share = shortcut.block, shortcut.share
     known = _coarsen(scaling.apply(trial.known.values), block)
     queries = _coarsen(scaling.apply(trial.scored.values), block) if split == "test" else known
@@ -172,7 +186,10 @@ def nearest_neighbour_baseline(
         labels: Array = trial.codes[train[np.concatenate(nearest)]]
         return labels
 
-    return [Result(source.name, None, "1nn-dtw", None, None, "accuracy", trial.accuracy(classify))]
+    return [
+        Result(source.name, None, "1nn-dtw", None, None, metric, value)
+        for metric, value in trial.scores(classify).items()
+    ]
 
 
 def _coarsen(values: Array, block: int) -> Array:

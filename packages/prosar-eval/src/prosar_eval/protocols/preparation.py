@@ -10,6 +10,7 @@ import numpy as np
 from prosar_eval.data import Source
 from prosar_eval.protocols import classification, forecasting
 from prosar_eval.protocols.problem import ForecastingProblem, forecasting_problem
+from prosar_eval.protocols.recordings import GroupedSource
 from prosar_eval.protocols.results import (
     CLASSIFICATION_BASELINES,
     FORECASTING_BASELINES,
@@ -81,6 +82,11 @@ class PreparedDataset:
         return self.source.name + (" univariate" if self.univariate else "")
 
     @property
+    def is_grouped(self) -> bool:
+        """Whether the series come from `split_by_group`."""
+        return isinstance(self.source, GroupedSource)
+
+    @property
     def baselines(self) -> tuple[str, ...]:
         return CLASSIFICATION_BASELINES if self.classifies else FORECASTING_BASELINES
 
@@ -89,7 +95,9 @@ class PreparedDataset:
         """What must be said beside any result."""
         name, benchmark = self.source.name, self.source.benchmark
         caveats = [f"{name}: {benchmark.caveat}"] if benchmark and benchmark.caveat else []
-        if self.holdout == "backtest":
+        if isinstance(self.source, GroupedSource):
+            caveats.append(self.source.description)
+        elif self.holdout == "backtest":
             caveats.append(f"the last rows of {name} are kept from pretraining, to backtest on")
         elif self.holdout == "test" and benchmark is None and not self.classifies:
             caveats.append(f"{name} is split 60/20/20 in time: training, validation and test")
@@ -162,12 +170,12 @@ class PreparedDataset:
         if not self.classifies:
             return forecasting.sampling_caveats(self.problem)
         trial = classification.Trial(self._labelled, split, labels_per_class)
-        return classification.DTWShortcut.of(trial).caveats(self.source.name)
+        return classification.DTWShortcut.within_budget(trial).caveats(self.source.name)
 
     @property
     def tested(self) -> int | None:
-        """How many series the test accuracy rests on; None for forecasts."""
-        return len(self._labelled.test or ()) if self.classifies else None
+        """How many independent series the test accuracy rests on, if that can be said."""
+        return len(self._labelled.test or ()) if self.classifies and not self.is_grouped else None
 
     @cached_property
     def problem(self) -> ForecastingProblem:

@@ -41,7 +41,7 @@ def seed_means(frame: pd.DataFrame, columns: str | list[str]) -> pd.DataFrame:
 def as_scores(means: pd.Series) -> Scores:
     """One column of `seed_means`."""
     scores: Scores = {}
-    for (dataset, seed), value in means.dropna().to_dict().items():
+    for dataset, seed, value in means.dropna().reset_index().itertuples(index=False):
         scores.setdefault(dataset, {})[None if seed == NO_SEED else seed] = value
     return scores
 

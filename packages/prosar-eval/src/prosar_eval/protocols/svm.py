@@ -25,11 +25,21 @@ _HARD_MARGIN = 1e8
 _MAX_ITERATIONS = 200_000
 
 
-def stratified_folds(codes: Array, count: int) -> list[tuple[Array, Array]]:
-    """scikit-learn's unshuffled folds. A class too rare to be in each of them is allowed."""
+def stratified_folds(
+    codes: Array, count: int, groups: Array | None = None
+) -> list[tuple[Array, Array]]:
+    """scikit-learn's unshuffled folds, which part none of the `groups`.
+
+    A class too rare to be in each of them is allowed.
+    """
+    folding = sklearn.model_selection
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return list(sklearn.model_selection.StratifiedKFold(count).split(codes, codes))
+        if groups is None:
+            return list(folding.StratifiedKFold(count).split(codes, codes))
+        count = min(count, len(set(groups)), int(np.unique_counts(codes).counts.max()))
+        folds = folding.StratifiedGroupKFold(count).split(codes, codes, groups)
+        return [(train, held) for train, held in folds if len(train) and len(held)]
 
 
 def _gamma(features: Array) -> float:

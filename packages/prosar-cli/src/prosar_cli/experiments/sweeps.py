@@ -12,7 +12,7 @@ from prosar_cli.runs.folder import Run
 from prosar_eval.protocols.summary import as_loss, by_seed, metrics_in_order
 
 if TYPE_CHECKING:
-    from prosar_cli.experiments.jobs import Variant
+    from prosar_cli.experiments.planning import Variant
 
 FORMAT = 1
 SWEEPS = RUNS / "sweeps"
@@ -48,7 +48,7 @@ class Sweep:
         return f"Best by validation {self.metric} of {self.method}: {best or 'no change'}"
 
     @classmethod
-    def of(
+    def from_records(
         cls,
         records: list[Record],
         variants: Sequence[Variant],
