@@ -60,6 +60,8 @@ def test_meters_and_ramps_stay_channels():
         ("wd", (HOURS.day_of_week + 1) % 7),
         ("Day of Week", HOURS.day_of_week),
         ("month", HOURS.month),
+        ("seconds from midnight", 3600 * HOURS.hour),
+        ("key", HOURS.strftime("%Y%m%d").astype(int)),
         ("IsHoliday", HOURS.day == 1),
         ("hour_sin", np.sin(HOURS.hour * np.pi / 12)),
     ],
@@ -75,6 +77,12 @@ def test_calendar_columns_are_context(name, values):
 def test_a_clean_daily_cycle_and_a_still_sensor_are_measurements():
     frame = LOG.assign(tariff=20 + 5 * (HOURS.hour > 6), tide=np.sin(HOURS.hour), valve=1)
     assert read(frame).columns == ("air", "tariff", "tide", "valve")
+
+
+def test_a_decimal_year_is_no_channel_in_a_short_table():
+    months = pd.date_range("2020", periods=14, freq="MS")
+    when = np.round(months.year + (months.month - 0.5) / 12, 3)
+    assert read(pd.DataFrame({"date": months, "when": when, "air": AIR[:14]})).columns == ("air",)
 
 
 def test_a_devices_number_and_place_are_no_channels():

@@ -16,7 +16,20 @@ def hourly(cells):
 
 @pytest.mark.parametrize(
     "form",
-    ["{} °C", "{}kWh", "{} m³/h", "{} µg/m3", "{}%", "{} m", "{} K", "{} s", "USD {}", "R$ {}"],
+    [
+        "{} °C",
+        "{}kWh",
+        "{} m³/h",
+        "{} µg/m3",
+        "{}%",
+        "{} m",
+        "{} K",
+        "{} deg C",
+        "{} kr.",
+        "{} s",
+        "USD {}",
+        "R$ {}",
+    ],
 )
 @pytest.mark.parametrize("decimal", ".,")
 def test_a_unit_on_every_cell(read_text, form, decimal):
@@ -63,12 +76,14 @@ def test_codes_and_settings_stay_text(read_text, cells):
         "{0:%Y-%m-%d %H:%M} to {1:%Y-%m-%d %H:%M}",
         "{0:%Y-%m-%d},{0:%H:%M}-{1:%H:%M}",
         "{0:%Y-%m-%d},{0:%H:%M} - {1:%H:%M}",
+        "{0:%Y-%m-%d %H:%M}~{1:%H:%M}",
+        "{0:%Y-%m-%d},{0:%H} - {1:%H}",
         "{0:%Y-%m-%d} - {0:%H:%M}",
     ],
 )
 def test_a_span_of_time_is_dated_to_its_start(read_text, form):
     rows = [form.format(hour, hour + pd.Timedelta("1h")) + ",1.5" for hour in HOURS]
-    data = read_text("\n".join(["day,slot,x" if "," in form else "slot,x", *rows]))
+    data = read_text("\n".join(["day,hours,x" if "," in form else "slot,x", *rows]))
     assert list(data.times[0]) == list(HOURS)
 
 
@@ -78,7 +93,7 @@ def test_weeks_as_spans_of_days():
         assert list(read(pd.DataFrame({"week": text, "x": 1.5})).times[0]) == list(weeks.start_time)
 
 
-@pytest.mark.parametrize("form", ["{}", "Y{}", "{0} [YR{0}]", "{}-01"])
+@pytest.mark.parametrize("form", ["{}", "Y{}", "{0} [YR{0}]", "{}-01", "{}.0", "{} (p)", "{}01"])
 @pytest.mark.parametrize("preamble", ["", "Source,Census\n\nUpdated,2025-07-01\n\n"])
 @pytest.mark.parametrize("step", [1, -5])
 def test_years_across_the_top(read_text, form, preamble, step):
@@ -88,6 +103,20 @@ def test_years_across_the_top(read_text, form, preamble, step):
     data = read_text(preamble + header + rows)
     assert (data.ids, list(data.times[1].year)) == (("Chad", "Peru"), sorted(years))
     assert_array_equal(data.values[:, :: np.sign(step), 0], [[1, 2, 3, 4], [5, np.nan, 7, 8]])
+
+
+def test_readings_that_look_like_years_are_no_header(read_text):
+    data = read_text("low,mid,high\n1850,1900,2010\n1790,1950,2200\n1700,1800,1900\n")
+    assert data.values.shape == (1, 3, 3)
+
+
+def test_a_loss_in_per_cent_and_brackets(read_text):
+    assert read_text(hourly(["(5.5%)", "2%", "($3)", "+4%"])).values[0, :, 0].tolist() == [
+        -5.5,
+        2,
+        -3,
+        4,
+    ]
 
 
 def test_rows_named_by_two_columns_under_years(read_text):

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
 from prosar_eval.data.limits import MAX_COLUMNS, check_width
@@ -169,7 +168,8 @@ def _header_and_first_row(
         return numbers[0], numbers[0] + 1
     above = [n for n in numbers if n < first]
     others = [rows[n] for n in numbers if n > first]
-    if _holds_years(rows[first]) and not any(map(_holds_years, others[:1])):
+    fuller = not above or sum(map(bool, rows[above[-1]])) < sum(map(bool, rows[first]))
+    if fuller and _holds_periods(rows[first]) and not any(map(_holds_periods, others[:1])):
         return first, first + 1
     named = options.skip_rows is not None and above
     header = above[0] if named else _best_header(above, rows, width)
@@ -214,13 +214,11 @@ def _best_header(above: list[int], rows: dict[int, list[str]], width: int) -> in
     return tied[0]
 
 
-def _holds_years(cells: list[str]) -> bool:
-    """Whether the numbers in a row are three or more evenly spaced years, and nothing else."""
+def _holds_periods(cells: list[str]) -> bool:
+    """Whether the numbers in a row are three or more years or months in order, and nothing else."""
     numbers = [cell for cell in cells[:_SAMPLED_COLUMNS] if _kind(cell) == "number"]
-    if len(numbers) < 3 or not all(map(spelling.YEAR.fullmatch, numbers)):
-        return False
-    steps = {int(later) - int(year) for year, later in pairwise(numbers)}
-    return len(steps) == 1 and steps != {0}
+    in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
+    return len(numbers) >= 3 and in_order and all(map(spelling.PERIOD.fullmatch, numbers))
 
 
 def _is_numbered_header(cells: list[str], others: list[list[str]]) -> bool:

@@ -1,7 +1,10 @@
 """Columns of numbers that measure nothing, and only restate a row's time or its series."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from prosar_eval.data.blocks import Floats, Integers
 from prosar_eval.data.dataset import calendar
@@ -12,6 +15,7 @@ _FEWEST_ROWS = 20  # in fewer, a measurement may rise evenly by chance
 _SAMPLED_ROWS = 20_000
 # How much a clock in nanoseconds, microseconds and so on, up to years, rises in one second.
 _CLOCK_RATES = (1e9, 1e6, 1e3, 1, 1e-3, 1 / 60, 1 / 3600, 1 / 86_400, 1 / 31_557_600)
+_FITTED_ROWS = 2000
 _MOST_SEASONS = 4
 _EVEN_SHARE = 0.7  # of a calendar field's changes; a weekday falls back at every fifth or seventh
 
@@ -42,32 +46,48 @@ def counts_time(
 
 def names_series(table: Table, name: str, series: Integers) -> bool:
     """Whether a column has one value a series, which is a code or is named like an address."""
-    named = not spelling.IDENTITY_WORDS.isdisjoint(spelling.plain_name(name).split("_"))
+    named = spelling.plain_name(name).split("_")[-1] in spelling.IDENTITY_WORDS
     if not named and not (series.any() and table.is_discrete(name)):
         return False
     values = pd.Series(table.numbers(name))
     return (named or values.nunique() > 1) and bool((values.groupby(series).nunique() <= 1).all())
 
 
-def tells_calendar(table: Table, names: list[str], stamps: pd.Index | None) -> list[str]:
+def tells_calendar(
+    table: Table, names: list[str], series: Integers, stamps: pd.Index | None
+) -> list[str]:
     """The columns such as hour, weekday or holiday: by their names, or by matching the dates."""
-    fields = np.empty((0, 0))
-    if isinstance(stamps, pd.DatetimeIndex) and len(stamps) >= _FEWEST_ROWS:
-        dates = stamps[:_SAMPLED_ROWS]
-        fields = np.vstack([calendar(dates).T, dates.year])
-    varying = [field for field in fields if len(np.unique(field)) > _MOST_SEASONS]
+    found = {name for name in names if _is_named_calendar(name, table.numbers(name))}
+    if names and isinstance(stamps, pd.DatetimeIndex):
+        rows = np.flatnonzero(series == np.bincount(series).argmax())
+        rows = rows[stamps[rows].argsort()][:_FITTED_ROWS]
+        cells = np.column_stack([table.numbers(name)[rows] for name in names])
+        found.update(compress(names, _follow_dates(cells, stamps[rows])))
+    return [name for name in names if name in found]
 
-    def is_calendar(name: str) -> bool:
-        values = table.numbers(name)[:_SAMPLED_ROWS]
-        words = set(spelling.plain_name(name).split("_"))
-        if words & spelling.CALENDAR_WORDS and words <= spelling.CALENDAR_NAME_WORDS:
-            return bool(words & {"sin", "cos"}) or _is_flag_or_cycle(values)
-        # Counting may start at 0 or 1, and a week on Sunday or Monday.
-        return table.is_discrete(name) and any(
-            len(pd.unique(values - field)) <= 2 for field in varying
-        )
 
-    return list(filter(is_calendar, names))
+def _follow_dates(cells: Floats, dates: pd.DatetimeIndex) -> NDArray[np.bool_]:
+    """Which columns are an exact linear function of the dates' fields, as 20240131 or 930 is."""
+    years = np.asarray(dates.year)[:, None]
+    decimal_year = (np.abs(cells - years - 0.5) <= 0.5).all(axis=0)
+    if len(dates) < _FEWEST_ROWS:
+        return np.asarray(decimal_year)
+    sunday = dates.day_of_week == 6  # with which some weeks start
+    fields = np.column_stack([calendar(dates), years, dates.second, sunday, np.ones(len(dates))])
+    cells = cells - cells[0]
+    misfit = np.abs(cells - fields @ (np.linalg.pinv(fields) @ cells)).max(axis=0)
+    gaps = np.diff(np.sort(cells, axis=0), axis=0)
+    exact = misfit < np.where(gaps > 0, gaps, np.inf).min(axis=0) / 1000
+    # A price that changes at the new year fits too, and so does a balance that falls steadily.
+    varied = (gaps > 0).sum(axis=0) >= _MOST_SEASONS
+    ramp = np.isclose(np.diff(cells, 2, axis=0), 0).all(axis=0)
+    return np.asarray(decimal_year | (exact & varied & ~ramp))
+
+
+def _is_named_calendar(name: str, values: Floats) -> bool:
+    words = set(spelling.plain_name(name).split("_"))
+    named = words & spelling.CALENDAR_WORDS and words <= spelling.CALENDAR_NAME_WORDS
+    return bool(named and (words & {"sin", "cos"} or _is_flag_or_cycle(values)))
 
 
 def _is_flag_or_cycle(values: Floats) -> bool:

@@ -138,9 +138,8 @@ def channel_columns(
     suspects = [name for name in channels if name.lower() not in _TARGET_NAMES]
     clocks = restated.counts_time(table, suspects, series, stamps) if suspects else []
     leave_out(unless_all(clocks), "only counts the rows or the time" + keep)
-    dated = unless_all(
-        restated.tells_calendar(table, [n for n in suspects if n in channels], stamps)
-    )
+    remaining = [name for name in suspects if name not in clocks]
+    dated = unless_all(restated.tells_calendar(table, remaining, series, stamps))
     return channels, leave_out(dated, "calendar context, which only forecasts use" + keep)
 
 
@@ -187,7 +186,11 @@ def _time_columns(table: Table, free: list[str], dates: list[str]) -> list[str]:
         timed = any(
             re.search(r"[1-9]\d?:\d\d|:\d?[1-9]", str(x)) for x in table[dates[0]].iloc[:200]
         )
-        finer = clocks + [plain[key] for key in ("hour", "hr") if key in plain and repeats]
+        hours = [plain[key] for key in ("hour", "hr") if key in plain]
+        hours += (
+            [plain["hours"]] if "hours" in plain and not table.is_numeric(plain["hours"]) else []
+        )
+        finer = clocks + (hours if repeats else [])
         return dates if timed else dates + finer[:1]
     if {"year", "month"} <= plain.keys() and not _holds_periods(table, plain["month"]):
         count = next((i for i, part in enumerate(spelling.DATE_PARTS) if part not in plain), None)

@@ -111,8 +111,9 @@ def _class_column(table: Table) -> str | None:
 def _periods(table: Table) -> dict[str, str]:
     """The columns that are named by a date or a year, with that date, if most columns are."""
     periods = {name: name for name in table.names if spelling.DATE.match(name)}
-    years = filter(None, map(spelling.YEAR.fullmatch, table.names))
-    periods = periods or {year[0]: f"{year[1]}-01" for year in years}
+    numbered = list(map(spelling.PERIOD.fullmatch, table.names))
+    if not periods and not all(numbered):  # with no column to name the rows, they may be sensors
+        periods = {name[0]: "-".join(name.groups("01")) for name in numbered if name}
     numeric = sum(map(table.is_numeric, table.names)) if periods else 0
     return periods if len(periods) >= _FEWEST_PERIODS and 2 * len(periods) > numeric else {}
 

@@ -14,16 +14,16 @@ FLAGGED_MISSING = r"^: ?[a-z]{1,3}$"  # as statistical offices say why a value i
 # A number with a mark before or after it, as in "-$5", "<0.1", "20.4 °C", "7 m3/h" or "6.1 p".
 MARKED = (
     "^(?P<sign>[-+\u2212(]?)(?P<before>[A-Z]{0,2}[$€£¥₹]|[<>~≈≤≥]=?|USD|EUR|GBP|CHF|JPY|CNY)? ?"
-    r"(?P<digits>.*?\d[).-]?) ?(?P<after>(?:[ms][23]|[^\d\s.,:+-]){1,12})?$"
+    r"(?P<digits>.*?\d[).-]?) ?(?P<after>(?:[ms][23]|[^\d\s.,:+-][. ]?){1,12})?$"
 )
 # Marks that may stand on some cells of a column and not on others, unlike a unit: flags such as
 # "provisional" or "below the detection limit", and signs. "ns" and "us" are units.
-FLAG = re.compile(r"[(\[]?([bcdefnpruz]{1,3}|[sEPR]|[*†‡]+)[)\]]?|[<>~≈≤≥]=?|[%$€£¥₹°]|")
+FLAG = re.compile(r"[(\[]?([bcdefnpruz]{1,3}|[sEPRSUV]|[*†‡]+)[)\]]?|[<>~≈≤≥]=?|[%$€£¥₹°]\)?|")
 # From a lower-case cell without its mark to a bare number. Accountants write -5 as (5) or 5-.
 REWRITES = (
     ("\u2212", "-"),
     ("\u2019", "'"),
-    (r"^\(([\d.,]+)\)$", r"-\1"),
+    (r"^\(([\d.,]+)\)?$", r"-\1"),
     (r"^([\d.,]+)-$", r"-\1"),
     ("^true$", "1"),
     ("^false$", "0"),
@@ -49,13 +49,15 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 
-# A year as a column's name, as in 1960, Y1960 or "1960 [YR1960]".
-YEAR = re.compile(r"[A-Z]{0,2}((?:1[89]|20)\d\d)(?: \[.*\])?")
+# A year, month or day as a column's name: 1960, Y1960, "1960 [YR1960]", "2021 (p)" or 202001.
+PERIOD = re.compile(
+    r"(?:[FXY]|FY|YR)?((?:1[89]|20)\d\d)(?:(0[1-9]|1[0-2])([0-3]\d)?)?(?:\.0| ?[(\[*].*)?"
+)
 
 TIME_NAMES = frozenset(
     {"time", "date", "datetime", "date_time", "timestamp", "time_stamp", "ds", "timestep"}
     | {"time_step", "time_idx", "time_index", "timepoint", "unix_time", "time_s", "time_ms"}
-    | {"timestamp_ms", "datum", "zeit", "fecha"}
+    | {"timestamp_ms", "datum", "zeit", "fecha", "decimal_date", "decimal_year"}
 )
 # These could be measurements too, so they count only where they rise within every series.
 COUNTER_NAMES = frozenset(
@@ -73,8 +75,10 @@ CALENDAR_NAME_WORDS = CALENDAR_WORDS | (
     {"is", "of", "the", "in", "flag", "no", "num", "number", "index", "sin", "cos", "iso"}
     | {"public", "bank", "school", "state", "national", "working", "work", "business", "fiscal"}
 )
+# The last word of a name that says where a series comes from.
 IDENTITY_WORDS = frozenset(
-    {"no", "nr", "num", "number", "serial", "sn", "imei", "zip", "postcode", "version"}
+    {"no", "nr", "num", "number", "serial", "sn", "imei", "zip", "postcode", "version", "code"}
+    | {"firmware", "logger", "meter", "node", "site", "unit"}
     | {"lat", "latitude", "lon", "lng", "long", "longitude", "elevation", "altitude"}
 )
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")

@@ -23,7 +23,7 @@ _YEAR_LAST = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
 _OFFSET = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 # A span of time. The end of "2024-01-31 - 10:00" is only the time of day of its date.
 _RANGE = (
-    "^(.*:.*?) (?:-|\u2013|to|bis) .*\\d.*$|^([^:]*?) (?:-|\u2013|to|bis) [^:]*\\d[^:]*$"
+    "^(.*:.*?)(?: - | to | bis | ?[~\u2013] ?).*\\d.*$|^([^:]*?) (?:-|\u2013|to|bis) [^:]*\\d[^:]*$"
     r"|^(\d{4}-\d\d-.*)/\d{4}-.*$|^(\d\d?:\d\d)-\d\d?:\d\d$|^(\d{4})[-/]\d{4}$"
 )
 
@@ -121,7 +121,7 @@ def _combined(table: Table, names: list[str], series: Integers) -> pd.Index:
     seconds = (
         3600 * table.numbers(clock)
         if table.is_numeric(clock)
-        else _clock_seconds(_starts(table, clock))
+        else _clock_seconds(_starts(table, clock).replace(r"^(\d\d?)$", r"\1:00", regex=True))
     )
     return days + pd.to_timedelta(np.round(seconds * 1e6), unit="us")
 
