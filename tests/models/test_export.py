@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import prosar_models
+from prosar_eval import Classifier
 from prosar_models import ProSAR, export_onnx
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
@@ -36,3 +37,15 @@ def test_onnx_prepares_a_collections_series_as_transform_does(tmp_path):
     for part in (x, x[:1, :40], x[3:5].repeat(2, axis=1)):
         exported = session.run(None, {"x": part.astype(np.float32)})[0]
         np.testing.assert_allclose(exported, model.transform(part), atol=0.02)
+
+
+def test_the_exported_classifier_weighs_a_rare_class_as_the_classifier_does(series, tmp_path):
+    model = ProSAR(0, device="cpu", settings={"patterns.features": 0}).fit(series)
+    classifier = Classifier(model, class_weight="balanced").fit(series, [1] * 3 + [0] * 13)
+    assert np.ptp(classifier.head_.bias) > 1
+    export_onnx(model, tmp_path / "model.onnx", classifier=classifier)
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    x = (series + series[::-1]).astype(np.float32) / 2
+    labels, probabilities = session.run(["label", "probabilities"], {"x": x})
+    np.testing.assert_array_equal(labels, classifier.predict(x))
+    np.testing.assert_allclose(probabilities, classifier.predict_proba(x), atol=1e-3)

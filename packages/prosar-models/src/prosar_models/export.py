@@ -26,31 +26,42 @@ class _Labeller(nn.Module):
 
     def __init__(self, runner: Runner, head: Any) -> None:
         super().__init__()
-        outlines, theirs = runner.outlines(head.landmarks.series)
-        self.outlines, self.theirs = copy.deepcopy(outlines).cpu(), theirs.permute(1, 2, 0).clone()
-        self.head, scaling = head, head.scaling
-        arrays = scaling.mean, scaling.spread, scaling.apply(head.landmarks.vectors), head.weights
-        self.mean, self.spread, self.landmarks, self.weights = (
-            torch.tensor(array, dtype=torch.float64) for array in arrays
-        )
-        self.doubt, self.lengths = head.doubt_range.tolist(), tuple(map(float, head.length_range))
+        outlines, of_landmarks = runner.outlines(head.landmarks.series)
+        self.outlines = copy.deepcopy(outlines).cpu()
+        self.landmark_outlines = of_landmarks.permute(1, 2, 0).clone()
+        self.mean, self.spread = _float64(head.scaling.mean), _float64(head.scaling.spread)
+        self.landmarks = _float64(head.scaling.apply(head.landmarks.vectors))
+        self.weights, self.bias = _float64(head.weights), _float64(head.bias)
+        self.widths, self.shares = head.widths.tolist(), head.shares.tolist()
+        self.novelty_range = head.novelty_range.tolist()
+        self.length_range = tuple(map(float, head.length_range))
+        self.max_uniform_share = head.MAX_UNIFORM_SHARE
 
     def forward(self, x: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each series' class number, its probabilities, and whether it is unfamiliar."""
         z, landmarks = (vectors.double() - self.mean) / self.spread, self.landmarks
-        apart = (z * z).sum(1, keepdim=True) + (landmarks * landmarks).sum(1) - 2 * z @ landmarks.T
-        distances = apart, self._dtw(self.outlines(x)).double()
-        kinds = zip(distances, self.head.widths.tolist(), self.head.shares.tolist(), strict=True)
+        squares = (z * z).sum(1, keepdim=True) + (landmarks * landmarks).sum(1)
+        euclidean = squares - 2 * z @ landmarks.T
+        distances = euclidean, self._dtw(self.outlines(x)).double()
+        kinds = zip(distances, self.widths, self.shares, strict=True)
         kernel = torch.add(*(share * (kind / -width).exp() for kind, width, share in kinds))
-        sure = (kernel @ self.weights).float().softmax(dim=1)
-        (near, far), (shortest, longest), lengths = self.doubt, self.lengths, series_lengths(x)
-        doubt = ((apart.float().amin(dim=1) - near) / (far - near)).clamp(0, 1)
-        doubt = doubt.masked_fill((lengths.float() < shortest) | (lengths.float() > longest), 1)
-        even = self.head.MOST_DOUBT * doubt[:, None]
-        return sure.argmax(dim=1), (1 - even) * sure + even / sure.shape[1], doubt > 0.5
+        probabilities = (kernel @ self.weights + self.bias).float().softmax(dim=1)
+
+        novelty = self._novelty(euclidean.float().amin(dim=1), series_lengths(x).float())
+        uniform_share = self.max_uniform_share * novelty[:, None]
+        mixed = (1 - uniform_share) * probabilities + uniform_share / probabilities.shape[1]
+        return probabilities.argmax(dim=1), mixed, novelty > 0.5
+
+    def _novelty(self, nearest: Tensor, lengths: Tensor) -> Tensor:
+        near, far = self.novelty_range
+        shortest, longest = self.length_range
+        novelty = ((nearest - near) / (far - near)).clamp(0, 1)
+        return novelty.masked_fill((lengths < shortest) | (lengths > longest), 1)
 
     def _dtw(self, ours: Tensor) -> Tensor:
         """Squared DTW distances (series, landmarks), an anti-diagonal of cells at a time."""
-        ours, theirs, steps = ours.transpose(0, 1), self.theirs, len(self.theirs)
+        ours, theirs = ours.transpose(0, 1), self.landmark_outlines
+        steps = len(theirs)
 
         def advance(diagonal: Tensor, before: Tensor, last: Tensor) -> tuple[Tensor, ...]:
             columns = diagonal - torch.arange(steps)
@@ -64,6 +75,10 @@ class _Labeller(nn.Module):
         start = torch.tensor(0), outside * (torch.arange(steps + 1) > 0)[:, None, None], outside
         ends: Tensor = torch.while_loop(lambda d, *_: d < 2 * steps - 1, advance, start)[2]
         return ends[-1]
+
+
+def _float64(array: Any) -> Tensor:
+    return torch.tensor(array, dtype=torch.float64)
 
 
 class _Embedder(nn.Module):

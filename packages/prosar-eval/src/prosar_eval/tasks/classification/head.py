@@ -93,7 +93,7 @@ class KernelHead:
     bias : (classes,)
     """
 
-    MOST_DOUBT = 0.99  # below 1, so that the likeliest class stays so
+    MAX_UNIFORM_SHARE = 0.99  # below 1, so that the likeliest class stays so
 
     landmarks: Embedded
     scaling: Scaling
@@ -159,15 +159,15 @@ class KernelHead:
     def assess(self, encoder: Encoder, unknown: Embedded) -> tuple[Array, Array]:
         """The probabilities (series, classes), and (series,) whether each is unfamiliar."""
         logits, nearest = self.scores(encoder, unknown)
-        novelty = np.interp(nearest, self.doubt_range, [0, 1])
+        novelty = np.interp(nearest, self.novelty_range, [0, 1])
         novelty[self._unusual_length(unknown.lengths)] = 1
-        uniform_share = self.MOST_DOUBT * novelty[:, None]
+        uniform_share = self.MAX_UNIFORM_SHARE * novelty[:, None]
         uniform = 1 / logits.shape[1]
         probabilities = (1 - uniform_share) * softmax(logits, axis=1) + uniform_share * uniform
         return probabilities, novelty > 0.5
 
     @cached_property
-    def doubt_range(self) -> Array:
+    def novelty_range(self) -> Array:
         """The squared distances from the nearest landmark at which novelty is 0 and 1."""
         apart = self.nearest(self.landmarks)
         others = apart > 1e-6 * self.widths[0]  # neither the landmark itself nor a copy of it
