@@ -156,6 +156,8 @@ def test_without_run_no_classifier_of_another_file_answers(ok, own_runs, make_ge
     ok("classify", "runs/gestures", "gestures.csv", "--train", "few.csv", "--out", "a.csv")
     ok("classify", "gestures.csv", "--steps", 2, "--out", "a.csv")
     assert set(pd.read_csv("a.csv").label) == {"up", "down"}
+    ok("viz", "explanation", "--out", "why.svg")  # by the classifier that answered
+    assert "labelled up" in Path("why.svg").read_text(encoding="utf-8")
     assert "fitted on few.csv" in ok("classify", "runs/gestures", "gestures.csv", "--out", "a.csv")
     assert set(pd.read_csv("a.csv").label) == {"rise", "fall"}
 

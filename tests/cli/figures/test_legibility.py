@@ -1,6 +1,7 @@
 """Figures of awkward data, and the options that pick a part of it."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 from matplotlib.figure import Figure
 
 from prosar_cli import figures
+from prosar_cli.figures.choices import run_channels
 from prosar_cli.figures.lines import Clock, draw
 from prosar_cli.figures.sample import Sample
-from prosar_eval import read
+from prosar_cli.runs.configuration import DataSpec
+from prosar_eval import Dataset, read
 from prosar_models import ProSAR
 
 
@@ -38,7 +41,7 @@ def test_names_stay_text_in_unequal_series_with_gaps(kind, odd, odd_names, texts
     ],
 )
 def test_a_figure_says_what_it_leaves_out(shape, said, caption):
-    x = np.random.default_rng(0).normal(size=shape)
+    x = Dataset(np.random.default_rng(0).normal(size=shape))
     figure = figures.plot_prototypes(ProSAR(steps=1).fit(x), x, top=1)
     assert said in caption(figure)
     assert len(figure.axes) <= 3
@@ -49,6 +52,15 @@ def test_the_default_channels_are_those_with_shapes():
     x[..., [2, 7, 9]] = np.sin(np.arange(30) / 3)[:, None] * [1, 1e-3, 1e3]
     figure = figures.plot_prototypes(ProSAR(steps=1).fit(x), x, top=1)
     assert [axes.get_ylabel() for axes in figure.axes] == ["channel 2", "channel 7", "channel 9"]
+
+
+def test_a_benchmarks_target_comes_first_and_no_channel_is_drawn_twice():
+    steps = np.arange(30)
+    waves = [np.sin(steps / 3), 2 * np.sin(steps / 3), np.sin(steps), 0.1 * steps]
+    data = Dataset(np.tile(np.stack(waves, axis=1), (12, 1, 1)), columns=("a", "b", "c", "OT"))
+    run = SimpleNamespace(data=DataSpec("ETTh1"))
+    first, *others = run_channels(run, data, ProSAR(steps=1).fit(data))
+    assert (first, 2 in others) == (3, True)
 
 
 def test_covariates_in_a_plain_array_are_not_drawn():
@@ -76,7 +88,7 @@ def test_dates_are_labelled_in_their_own_zone():
 
 
 def test_windows_cover_the_recording_and_the_nearest_do_not_overlap(stream):
-    sample = Sample.of(*stream)
+    sample = Sample.from_data(*stream)
     assert sample.start.tolist() == [*range(0, 700, 50), 900 - 201]
     np.testing.assert_array_equal(sample.values(6), stream[1].values[0, 300:501])
     for prototype in sample.by_use:

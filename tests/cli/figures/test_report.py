@@ -93,13 +93,28 @@ def test_choosing_a_prototype_shows_its_series_and_their_segments(ok, visit):
         in page.inner_text("#prototypes")
     )
     assert tabs.count() == min(24, len(set(found.prototype)))
-    assert Counter(data.labels[sorted(members)]).most_common(1)[0][0] in tabs.nth(1).inner_text()
+    for label, count in Counter(data.labels[members]).most_common(2):
+        assert f"{label}: {count / len(members):.0%}" in tabs.nth(1).inner_text()
+    tabs.nth(last).click()
     page.emulate_media(media="print")
+    (printed,) = page.locator(".panel:visible").all()
+    assert printed.get_attribute("id") == tabs.nth(last).get_attribute("aria-controls")
+    assert printed.locator("figure:visible").count() == printed.locator("figure").count()
     assert page.locator(".settings li:visible").count() == len(run.config)
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 6
 
     plain = visit("runs/demo/report.html", java_script_enabled=False)
     assert plain.locator(".panel:visible").count() == last + 1
+    plain.emulate_media(media="print")
+    assert plain.locator(".panel:visible").count() == 3
+
+    phone = visit("runs/demo/report.html", viewport={"width": 390, "height": 800})
+    nearest = phone.get_by_role("tabpanel").locator("figure").nth(1)
+    for choose in (phone.get_by_role("tab").nth(1).click, lambda: phone.keyboard.press("End")):
+        phone.evaluate("scrollTo(0, 0)")
+        choose()
+        box = nearest.bounding_box()
+        assert 0 <= box["y"] <= 801 - box["height"]
 
 
 def test_names_stay_text_and_a_phone_needs_no_sideways_scrolling(ok, visit, odd_table, odd_names):
@@ -155,6 +170,11 @@ def test_the_verdict_comes_first_and_the_page_suits_a_phone_at_night(ok, visit, 
     assert pictures.count() == 2
     assert all(picture.bounding_box()["width"] <= 390 for picture in pictures.all())
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    # A picture that is hardly shrunk keeps its text at over 10 pixels.
+    assert all(p.evaluate("(i) => i.width / i.naturalWidth") > 0.95 for p in pictures.all())
+    assert all(
+        t.evaluate("(t) => t.scrollWidth <= t.clientWidth") for t in page.locator(".scroll").all()
+    )
     broken = """() => [...document.querySelectorAll("td, dd")].filter((cell) => {
         const range = document.createRange();
         range.selectNodeContents(cell);

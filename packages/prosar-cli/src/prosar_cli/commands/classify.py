@@ -72,7 +72,10 @@ def classify(
     write_table(out, pd.DataFrame(table))
     unit = "spans" if window else "series"
     summary = _summary(labels, instances.labels(), int(unfamiliar.sum()), unit)
-    workspace.conclude("explanation", summary)
+    save: dict[str, object] = {"classifier": classifier}
+    if classifier.model_ is not workspace.model:
+        save["fine-tuned"] = classifier.model_
+    workspace.conclude("explanation", summary, save=save)
 
 
 def _classifier(
@@ -100,7 +103,8 @@ def _classifier(
     known = _in_spans(known, window)
     others = _in_spans(workspace.read(unlabelled, split="train"), window) if unlabelled else None
     if known.labels is None or not (known.labels != "").any():
-        spans = "; to learn from its steps' labels, give --window" * (known.step_labels is not None)
+        hint = "; to learn from its steps' labels, give --window"
+        spans = "" if known.step_labels is None else hint
         raise ValueError(
             f"{Path(source).name} has no label for each series; "
             f"name a labelled file with --train, and its column with --label{spans}"
@@ -111,7 +115,7 @@ def _classifier(
     if fine_tune:
         model = model.fine_tune(encoder_input(model, taught), codes)
     classifier = Classifier(model).fit(known, unlabelled=others)
-    count, how = np.count_nonzero(known.labels != ""), " with fine-tuning" * fine_tune
+    count, how = np.count_nonzero(known.labels != ""), " with fine-tuning" if fine_tune else ""
     say(f"Learned {len(classifier.classes_)} classes from {count:,} labelled series{how}")
     if train is not None or not run.classifier_path.exists():
         if fine_tune:

@@ -54,4 +54,4 @@ def cluster(
     ]
     header = ["cluster", *names.columns, "size"]
     table = Table("Clusters", header, rows, notes, labels=len(header) - 1)
-    workspace.conclude("clusters", table, **options)
+    workspace.conclude("clusters", table, save={"clusterer": found}, **options)

@@ -233,11 +233,13 @@ class Workspace:
         figure: str,
         *tables: Table,
         frames: dict[str, pd.DataFrame] | None = None,
+        save: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
         """Show `tables`, and keep them for the report with what the figure of this kind needs.
 
-        `frames` are the answer itself. `options` are the figure's, as values that JSON can hold.
+        `frames` are the answer itself, and `save` any fitted task or model that the figure needs.
+        `options` are the figure's, as values that JSON can hold.
         """
         for table in tables:
             show(table)
@@ -254,7 +256,7 @@ class Workspace:
             options=options,
         )
         with suppress(OSError):  # as in `keep`
-            result.write(self._written_run)
+            result.write(self._written_run, save or {})
 
     def origin(self, data: Dataset, file: str | None = None) -> Origin:
         """The origin of a task that is fitted now on `data`, from `file` or else from FILE."""

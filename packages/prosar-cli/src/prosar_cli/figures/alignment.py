@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from prosar_cli.figures.choices import Key, Moment, pick_channels
 from prosar_cli.figures.lines import Array, draw, few_ticks, only, shade
 from prosar_cli.figures.sample import Sample, percent, prototype_clock
-from prosar_cli.figures.style import BLUE, INK, RED, literal, new_figure, styled
+from prosar_cli.figures.style import BLUE, INK, RED, literal, new_figure, note_if, styled
 from prosar_models import ProSAR
 
 
@@ -39,7 +39,7 @@ def plot_alignment(
     channels : names or positions, optional
         Those drawn along the axes. The costs are always of all channels.
     """
-    sample = Sample.of(model, data, series=series, start=start)
+    sample = Sample.from_data(model, data, series=series, start=start)
     shown = pick_channels(sample.data, channels, model)
     i, choice = sample.typical()
     prototype, mask, clock = sample.found.prototype[i], sample.mask(i), sample.clock(i)
@@ -48,7 +48,7 @@ def plot_alignment(
         "summed over all channels. "
         "It is thick, and the series is shaded, inside the semantic segments: "
         f"{percent(mask.mean())} of the steps. DTW distance {sample.found.distance[i]:.3g}.",
-        "Windows are matched by shape, whatever their level." * (model.kind_ == "stream"),
+        note_if(model.kind_ == "stream", "Windows are matched by shape, whatever their level."),
         choice,
         shown.note,
     ]

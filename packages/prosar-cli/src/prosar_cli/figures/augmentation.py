@@ -11,7 +11,7 @@ from prosar_augment import Stages
 from prosar_cli.figures.choices import Key, Moment, pick_channels
 from prosar_cli.figures.lines import Clock, draw, few_ticks, only, shade
 from prosar_cli.figures.sample import Sample
-from prosar_cli.figures.style import BLUE, FAINT, INK, RED, literal, new_figure, styled
+from prosar_cli.figures.style import BLUE, FAINT, INK, RED, literal, new_figure, note_if, styled
 from prosar_models import ProSAR
 
 _STAGES = (
@@ -39,7 +39,7 @@ def plot_augmentation(
 
     `random_state` seeds the view's noise. The other options are those of `plot_alignment`.
     """
-    sample = Sample.of(model, data, series=series, start=start)
+    sample = Sample.from_data(model, data, series=series, start=start)
     shown = pick_channels(sample.data, channels, model)
     i, choice = sample.typical()
     stages = model.explain(sample.x[i : i + 1], random_state=random_state)
@@ -47,9 +47,11 @@ def plot_augmentation(
     notes = [
         f"This is {sample.name(i)}. Shading marks the semantic segments, and grey repeats (a). "
         f"Prototype {sample.found.prototype[i]} is stretched to the series' length.",
-        "Windows are matched by shape, so it is also moved to this one's level." * stream,
-        f"This model was trained with view.kind={kind}, which ignores the segments found."
-        * (kind != "semantic"),
+        note_if(stream, "Windows are matched by shape, so it is also moved to this one's level."),
+        note_if(
+            kind != "semantic",
+            f"This model was trained with view.kind={kind}, which ignores the segments found.",
+        ),
         choice,
         shown.note,
     ]

@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 
 from prosar_cli.figures.style import short
-from prosar_eval import Dataset
+from prosar_cli.runs import Run
+from prosar_eval import BENCHMARKS, Dataset
 from prosar_eval.data.dataset import find_columns
 from prosar_models import ProSAR
 
 Key = int | str
 Moment = int | float | str | pd.Timestamp
 
+# Each channel is a lane or a column of panels, and more than these are too small to read.
 MAX_CHANNELS = 8
 _DEFAULT_CHANNELS = 3
+# A copy of a channel that is already shown counts this much, so that it still beats a flat one.
+_WEIGHT_OF_A_COPY = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,8 @@ def pick_channels(data: Dataset, wanted: Sequence[Key] | Key | None, model: ProS
     """The `wanted` names or positions; by default a few in which the prototypes vary most."""
     names, note = channel_names(data), ""
     if wanted is None:
-        variance = (model.prototypes_ / model.scale_).var(axis=1).mean(axis=0)
-        positions = sorted(np.argsort(-variance, kind="stable")[:_DEFAULT_CHANNELS].tolist())
-        note = ", those in which the prototypes vary most"
+        positions = sorted(_informative_channels(model, chosen=[]))
+        note = ", those in which the prototypes vary most and differ from each other"
     else:
         keys = [wanted] if isinstance(wanted, Key) else wanted
         if not 1 <= len(keys) <= MAX_CHANNELS:
@@ -49,6 +52,28 @@ def pick_channels(data: Dataset, wanted: Sequence[Key] | Key | None, model: ProS
     note = f"Showing {len(positions)} of {len(names):,} channels{note}."
     shown = [short(names[i]) for i in positions]
     return Channels(positions, shown, note if len(positions) < len(names) else "")
+
+
+def run_channels(run: Run, data: Dataset, model: ProSAR) -> list[int] | None:
+    """The channels to draw by default where the run's benchmark has a target: that one first."""
+    benchmark, names = BENCHMARKS.get(run.data.source), data.columns or ()
+    if benchmark is None or benchmark.target is None or benchmark.target not in names:
+        return None
+    return _informative_channels(model, chosen=[names.index(benchmark.target)])
+
+
+def _informative_channels(model: ProSAR, chosen: list[int]) -> list[int]:
+    """Greedily add the channel of the prototypes that has most variance not yet shown."""
+    shapes = model.prototypes_ / model.scale_
+    shapes = (shapes - shapes.mean(axis=1, keepdims=True)).reshape(-1, shapes.shape[2])
+    norms = np.linalg.norm(shapes, axis=0)
+    unit = shapes / norms.clip(min=1e-12)
+    while len(chosen) < min(_DEFAULT_CHANNELS, len(norms)):
+        explained = np.square(unit[:, chosen].T @ unit).max(axis=0, initial=0)
+        gain = norms**2 * np.maximum(1 - explained, _WEIGHT_OF_A_COPY)
+        gain[chosen] = -1
+        chosen = [*chosen, int(gain.argmax())]
+    return chosen
 
 
 def _channel(key: Key, names: Sequence[str]) -> int:

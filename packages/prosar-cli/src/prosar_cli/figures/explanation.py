@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 from prosar_cli.figures.choices import Key, Moment, pick_channels, pick_series, pick_step, times_of
 from prosar_cli.figures.lines import Clock, draw, few_ticks
 from prosar_cli.figures.sample import series_name
-from prosar_cli.figures.style import INK, literal, new_figure, short, styled
+from prosar_cli.figures.style import INK, literal, new_figure, note_if, short, styled
 from prosar_cli.runs import Run
 from prosar_cli.runs.tasks import TaskResult, check_classifier, kept_classifier
 from prosar_eval import Classifier, Dataset, encoder_channels
 from prosar_eval.tasks.classification.explanation import explain
 from prosar_eval.tasks.classification.head import Embedded
+from prosar_models import ProSAR
 
 
 @styled
@@ -53,7 +54,7 @@ def plot_explanation(
     notes = [
         "Red spans speak for a series' label and blue ones against it: the shade is how far the "
         "label's lead falls when a straight line replaces the span.",
-        "This series is unlike all that were learned from." * bool(unfamiliar),
+        note_if(unfamiliar, "This series is unlike all that were learned from."),
         chosen.note,
     ]
     figure = new_figure(9, 5.5, "What decided the label", notes)
@@ -61,7 +62,10 @@ def plot_explanation(
     for row, (values, effect, length) in enumerate(
         zip(shown.series, effects, shown.lengths, strict=True)
     ):
-        clock, most = Clock(np.arange(length), "step" * (row == 2)), np.abs(effect).max() + 1e-9
+        clock, most = (
+            Clock(np.arange(length), "step" if row == 2 else ""),
+            np.abs(effect).max() + 1e-9,
+        )
         for axes, position, name in zip(panels[row], chosen.positions, chosen.names, strict=True):
             draw(axes, clock.positions, values[:length, position], color=INK)
             axes.imshow(
@@ -87,5 +91,12 @@ def _range(values: Any) -> tuple[float, float]:
 
 
 def from_run(run: Run, data: Dataset, result: TaskResult | None, **options: Any) -> Figure:
-    check_classifier(run)
-    return plot_explanation(kept_classifier(run, run.model("cpu")), data, **options)
+    """Draw with the classifier that last labelled `data`, or else with the one that is kept."""
+    if result is None or not result.saved:
+        check_classifier(run)
+        classifier = kept_classifier(run, run.model("cpu"))
+    else:
+        tuned = result.saved.get("fine-tuned")
+        model = ProSAR.load(tuned, device="cpu") if tuned else run.model("cpu")
+        classifier = Classifier.load(result.saved["classifier"], model)
+    return plot_explanation(classifier, data, **options)

@@ -81,6 +81,7 @@ KINDS = {
         shows="Each cluster's exemplar among its members, and where in a recording they lie.",
         example="runs/cycles --clusters 3",
         options=("file", "clusters", "window", "channels"),
+        from_run=True,
     ),
     "explanation": Kind(
         shows="The spans that decided a series' label, beside the nearest known series.",
@@ -95,6 +96,7 @@ def figure_of(
     kind: str, run: Run, data: Dataset | None, result: TaskResult | None = None, **options: Any
 ) -> Figure:
     """Draw a run's figure. `result` is the task's last answer on `data`, and gives defaults."""
+    from prosar_cli.figures.choices import run_channels
     from prosar_cli.figures.style import name_subject
 
     module = import_module(f"prosar_cli.figures.{kind}")
@@ -103,8 +105,11 @@ def figure_of(
     if KINDS[kind].from_run:
         figure = module.from_run(run, data, result, **options)
     else:
+        model = run.model("cpu")
+        if data is not None and "channels" in KINDS[kind].options:
+            options.setdefault("channels", run_channels(run, data, model))
         given = [] if data is None else [data]
-        figure = getattr(module, f"plot_{kind}")(run.model("cpu"), *given, **options)
+        figure = getattr(module, f"plot_{kind}")(model, *given, **options)
     unfinished = KINDS[kind].pretrained and not run.finished
     name_subject(figure, f"{run.name} (unfinished)" if unfinished else run.name)
     return figure

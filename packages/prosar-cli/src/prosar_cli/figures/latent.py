@@ -25,9 +25,9 @@ from prosar_cli.figures.style import (
 from prosar_models import ProSAR
 
 _MARKERS = "os^DvPX"  # one more than the colours, so that classes differ in both
-_MAX_CLASSES = 20
-_PERPLEXITY = 30
-_ITERATIONS = 500
+_MAX_CLASSES = 20  # as many as the legend has room for
+_PERPLEXITY = 30  # scikit-learn's default
+_ITERATIONS = 500  # half its default: the maps have only a few hundred points
 
 
 @styled
@@ -36,7 +36,7 @@ def plot_latent(model: ProSAR, data: Any) -> Figure:
 
     Points are coloured by label; those of one unlabelled recording by time.
     """
-    sample = Sample.of(model, data)
+    sample = Sample.from_data(model, data)
     labels = _labels(sample)
     notes = [
         "t-SNE keeps neighbours together; the axes and the distances between groups mean nothing, "

@@ -1,5 +1,6 @@
 """Drawing series of any length, with gaps, against the data's own times."""
 
+import math
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any, Self
@@ -16,7 +17,9 @@ from prosar_cli.figures.style import SHADE
 
 Array = NDArray[Any]
 
+# About one for each pixel of a figure's width.
 _MAX_POINTS = 1500
+# Up to this many steps, each gets a dot.
 _FEW_STEPS = 24
 
 
@@ -61,10 +64,10 @@ class Clock:
 
 
 def outline(values: Array, points: int) -> Array:
-    """The steps to draw: all, or each stretch's lowest and highest, so that no spike is lost."""
+    """The steps to draw, by min-max decimation, which loses no spike."""
     if len(values) <= points:
         return np.arange(len(values))
-    size = -(-2 * len(values) // points)
+    size = math.ceil(2 * len(values) / points)
     stretches = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
     missing = np.isnan(stretches)
     low = np.where(missing, np.inf, stretches).argmin(axis=1)
@@ -77,7 +80,8 @@ def draw(axes: Axes, positions: Array, values: Array, **style: Any) -> Line2D:
     """A line that breaks at missing values, with a dot where a value has no neighbour."""
     steps = outline(values, _MAX_POINTS)
     present = np.pad(~np.isnan(values[steps]), 1)
-    dots = present[1:-1] & ((len(values) <= _FEW_STEPS) | ~(present[:-2] | present[2:]))
+    isolated = ~(present[:-2] | present[2:])
+    dots = present[1:-1] & (isolated | (len(values) <= _FEW_STEPS))
     if dots.any():
         style = {"marker": "o", "markersize": 2, "markevery": dots.tolist(), **style}
     return axes.plot(positions[steps], values[steps], **style)[0]

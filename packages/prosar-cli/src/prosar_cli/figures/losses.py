@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from prosar_cli.figures.style import BLUE, COLOURS, GREY, RED, new_figure, styled
 from prosar_models import ProSAR
 
-_FEW_POINTS = 30
+_FEW_POINTS = 30  # up to this many reports, each gets a dot
 
 
 @styled

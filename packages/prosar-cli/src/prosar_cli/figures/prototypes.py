@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from prosar_cli.figures.choices import Key, pick_channels
 from prosar_cli.figures.lines import Array, Clock, draw, few_ticks, only, shade
 from prosar_cli.figures.sample import Sample, percent, prototype_clock
-from prosar_cli.figures.style import BLUE, GREY, INK, literal, new_figure, styled
+from prosar_cli.figures.style import BLUE, GREY, INK, literal, new_figure, note_if, styled
 from prosar_models import ProSAR
 
-_TOP = 6
-_MAX_TOP = 32
+_TOP = 6  # as many as fit on a page
+_MAX_TOP = 32  # the whole bank of the paper
 _NEAREST = 3
-_BLOCKS = 2 + _NEAREST
+_BLOCKS = 2 + _NEAREST  # a lane has the early and the final prototype, and then its matches
 _PITCH = 1.1  # from one block of a lane to the next, in windows
 
 
@@ -31,20 +31,22 @@ def plot_prototypes(
     model : a fitted `ProSAR`
     data : anything that `prosar_eval.read` accepts
     channels : names or positions, optional
-        By default the three in which the prototypes vary most.
+        By default three in which the prototypes vary most and differ from each other.
     top : int, optional
         How many prototypes to draw; six by default.
     """
     top = _TOP if top is None else top
     if not 1 <= top <= _MAX_TOP:
         raise ValueError(f"a figure has room for 1 to {_MAX_TOP} prototypes, got {top}")
-    sample = Sample.of(model, data)
+    sample = Sample.from_data(model, data)
     shown = pick_channels(sample.data, channels, model)
     order, early = sample.by_use[:top], model.early()
     notes = [
         f"Each prototype, and the {sample.unit} nearest to it with their semantic segments shaded.",
-        "Windows are matched by shape, so each line is drawn less its own mean."
-        * (model.kind_ == "stream"),
+        note_if(
+            model.kind_ == "stream",
+            "Windows are matched by shape, so each line is drawn less its own mean.",
+        ),
         f"These {len(order)} of {len(model.prototypes_)} prototypes are the best match of "
         f"{percent(sample.shares[order].sum())} of the {sample.unit}.",
         sample.note,

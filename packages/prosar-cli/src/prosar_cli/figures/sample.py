@@ -11,11 +11,15 @@ from prosar_cli.figures.choices import Key, Moment, pick_series, pick_step, spel
 from prosar_cli.figures.lines import Array, Clock
 from prosar_cli.figures.style import short
 from prosar_dtw import Segmentation
-from prosar_eval import Dataset, cut_windows, encoder_channels, encoder_input, read
+from prosar_eval import Dataset, encoder_channels, encoder_input, read
+from prosar_eval.tasks.arrays import subsample
+from prosar_eval.tasks.windowing import Instances
 from prosar_models import ProSAR
 
+# These keep DTW and t-SNE to a few seconds, and still give shares to about two points.
 _MAX_INSTANCES = 400
 _MAX_VALUES = 8_000_000
+# Windows overlap, so that a short recording has enough of them and some start in phase.
 _WINDOWS_OVER_A_STEP = 4
 
 
@@ -41,7 +45,7 @@ class Sample:
     total: int
 
     @classmethod
-    def of(
+    def from_data(
         cls, model: ProSAR, data: Any, *, series: Key | None = None, start: Moment | None = None
     ) -> Self:
         """Sample all of `data`, or one series of it, or the one instance at `start`."""
@@ -49,29 +53,24 @@ class Sample:
         if start is not None and series is None:
             series = 0
         rows = np.arange(len(source)) if series is None else np.array([pick_series(source, series)])
-        last = np.maximum(source.lengths[rows] - window, 0)
         if start is not None:
             step = pick_step(times_of(source, rows[0]), start)
-            return cls._cut(model, source, rows, np.minimum(last, step), total=1)
+            last = np.maximum(source.lengths[rows] - window, 0)
+            return cls._cut(model, Instances(source, rows, np.minimum(last, step), window), total=1)
 
-        stride = max(1, window // _WINDOWS_OVER_A_STEP)
-        counts = -(-last // stride) + 1
-        ends = counts.cumsum()
+        every = Instances.from_dataset(source, window, max(1, window // _WINDOWS_OVER_A_STEP))
+        every = every[np.isin(every.series, rows)]
         room = max(2, min(_MAX_INSTANCES, _MAX_VALUES // (window * source.values.shape[2])))
-        total = int(ends[-1])
-        drawn = np.sort(np.random.default_rng(0).choice(total, min(room, total), replace=False))
-        row = np.searchsorted(ends, drawn, side="right")
-        starts = np.minimum((drawn - ends[row] + counts[row]) * stride, last[row])
-        return cls._cut(model, source, rows[row], starts, total=total)
+        return cls._cut(model, every[subsample(len(every), room)], total=len(every))
 
     @classmethod
-    def _cut(cls, model: ProSAR, source: Dataset, series: Array, start: Array, total: int) -> Self:
-        data = cut_windows(source, series, start, model.window_)
+    def _cut(cls, model: ProSAR, instances: Instances, total: int) -> Self:
+        data = instances.cut()
         values, times = data.values, data.times
         channels = model.prototypes_.shape[2]
         if times is None and model.covariates and values.shape[2] == channels + model.covariates:
             x = values  # the covariates are the caller's own, and no calendar
-            data = Dataset(values[..., :channels], source.columns and source.columns[:channels])
+            data = Dataset(values[..., :channels], data.columns and data.columns[:channels])
         else:
             data, x = encoder_channels(model, data), encoder_input(model, data)
         if data.values.shape[2] != channels:
@@ -82,7 +81,15 @@ class Sample:
         if not len(kept):
             raise ValueError("all values there are missing; choose another series or start")
         total -= len(x) - len(kept)
-        return cls(model, source, data.take(kept), x[kept], series[kept], start[kept], total)
+        return cls(
+            model=model,
+            source=instances.source,
+            data=data.take(kept),
+            x=x[kept],
+            series=instances.series[kept],
+            start=instances.start[kept],
+            total=total,
+        )
 
     def __len__(self) -> int:
         return len(self.x)
@@ -170,7 +177,9 @@ def series_name(data: Dataset, series: int) -> str:
         return ""
     name = f"series {series}" if data.ids is None else short(data.ids[series])
     label = "" if data.labels is None else data.labels[series]
-    return f"{name} ({'label ' * label.isdecimal()}{short(label)})" if label else name
+    if not label:
+        return name
+    return f"{name} (label {label})" if label.isdecimal() else f"{name} ({short(label)})"
 
 
 def prototype_clock(model: ProSAR) -> Clock:

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from prosar_cli.experiments.sweeps import Point, Sweep
-from prosar_cli.figures.style import BLUE, GREY, RED, literal, new_figure, short, styled
+from prosar_cli.figures.style import BLUE, GREY, RED, literal, new_figure, note_if, short, styled
 
 _COLUMNS = 4
-_LEVEL_CHARACTERS = 28
+_LEVEL_CHARACTERS = 28  # tick labels that are longer together are turned upright
 
 
 @styled
@@ -25,7 +25,7 @@ def plot_sensitivity(sweep: Sweep) -> Figure:
     notes = [
         f"Validation scores of the method {short(sweep.method)}:",
         f"the mean of {seeds} seeds, with each seed in grey." if seeds > 1 else "one seed.",
-        f"As one setting varies, the others are at {others}." * (len(sweep.varied) > 1),
+        note_if(len(sweep.varied) > 1, f"As one setting varies, the others are at {others}."),
         f"The star is the best {short(sweep.metric)}:",
         ", ".join(f"{short(key)}={short(value)}" for key, value in best.items())
         + (f", tied with {tied} more." if tied else "."),

@@ -20,8 +20,8 @@ BLUE, RED = COLOURS[:2]
 INK, GREY, FAINT, SHADE = "#1a1a1a", "#666666", "#bbbbbb", "#d6e9f6"
 SUFFIXES = (".png", ".svg", ".pdf")
 
-_NAME_LENGTH = 28
-_CHARACTERS_AN_INCH = 16
+_NAME_LENGTH = 28  # as much as fits above the narrowest panel
+_CHARACTERS_AN_INCH = 16  # of a caption, at 8 points
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans", "Microsoft YaHei", "Arial Unicode MS")
 _STYLE = {
     "font.size": 9,
@@ -65,6 +65,11 @@ def short(name: object, length: int = _NAME_LENGTH) -> str:
 def literal(text: str, *, width: int | None = None) -> str:
     """`text` as matplotlib must be given it to draw it unchanged, in lines of `width`."""
     return (text if width is None else textwrap.fill(text, width)).replace("$", r"\$")
+
+
+def note_if(condition: object, note: str) -> str:
+    """A sentence of a caption, or the empty one that `new_figure` leaves out."""
+    return note if condition else ""
 
 
 def new_figure(width: float, height: float, title: str, notes: Iterable[str]) -> Figure:

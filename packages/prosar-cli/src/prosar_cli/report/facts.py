@@ -15,9 +15,12 @@ from prosar_models import ProSAR, check_settings
 
 Facts = dict[str, str]
 
+# The page lists no more than a reader would scan.
 _MAX_CHANNELS = 30
 _MAX_LABELS = 20
+# A sample this large gives medians and shares to the digits shown, without reading a huge file.
 _MAX_ROWS = 200_000
+# Embeddings on one line have an effective rank of 1, and those that fill a plane 2.
 _COLLAPSED_RANK = 1.5
 _HOLDOUTS = {
     "test": "the test data",

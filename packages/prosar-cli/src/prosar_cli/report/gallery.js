@@ -11,6 +11,13 @@ function choose(chosen) {
   }
 }
 
+// A panel's first chart is the prototype, and its second the nearest series.
+function reveal(tab) {
+  choose(tab);
+  tab.focus();
+  panelOf(tab).querySelector("figure + figure").scrollIntoView({ block: "nearest" });
+}
+
 list.setAttribute("role", "tablist");
 for (const [place, tab] of tabs.entries()) {
   const panel = panelOf(tab);
@@ -20,16 +27,13 @@ for (const [place, tab] of tabs.entries()) {
   panel.tabIndex = 0;
   tab.addEventListener("click", (event) => {
     event.preventDefault();
-    choose(tab);
-    panel.querySelector("figure").scrollIntoView({ block: "nearest" });
+    reveal(tab);
   });
   tab.addEventListener("keydown", (event) => {
     const moves = { ArrowLeft: place - 1, ArrowRight: place + 1, Home: 0, End: -1, " ": place };
     if (!(event.key in moves) || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    const next = tabs.at(moves[event.key] % tabs.length);
-    choose(next);
-    next.focus();
+    reveal(tabs.at(moves[event.key] % tabs.length));
   });
 }
 choose(tabs.find((tab) => tab.hash === location.hash) ?? tabs[0]);

@@ -8,12 +8,16 @@ import numpy as np
 from prosar_cli.figures.choices import Channels, spell_time
 from prosar_cli.figures.lines import Array, outline, stretches
 from prosar_cli.figures.sample import Sample, percent
-from prosar_cli.figures.style import short
+from prosar_cli.figures.style import note_if, short
 
-WIDTH, HEIGHT = 600, 90
+# A chart's coordinates, which are whole numbers. It is shown about 250 pixels wide.
+WIDTH = 600
+HEIGHT = 90
 _POINTS = 200
+# These keep the page under a megabyte. A prototype and its matches fill two rows of four charts.
 _MAX_PROTOTYPES = 24
 _MATCHES = 7
+_CLASSES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,13 @@ class Chart:
 class Entry:
     """A prototype, and the nearest of the `count` instances that it matches best.
 
-    `label` is their most common one, if they have any.
+    `classes` are the shares of the labels among all of those, if they have any.
     """
 
     prototype: int
     share: str
     count: int
-    label: str
+    classes: list[str]
     chart: Chart
     matches: list[Chart]
 
@@ -64,11 +68,12 @@ def make_gallery(sample: Sample, shown: Channels) -> Gallery:
     """The prototypes in use, the most used first."""
     used, total = int(np.count_nonzero(sample.shares)), len(sample.shares)
     order = sample.by_use[: min(used, _MAX_PROTOTYPES)]
+    is_stream = sample.model.kind_ == "stream"
     notes = [
         sample.note,
         f"{used} of {total} prototypes are the best match of any.",
-        f"Showing the {len(order)} most used." * (len(order) < used),
-        "A window is matched by its shape, whatever its level." * (sample.model.kind_ == "stream"),
+        note_if(len(order) < used, f"Showing the {len(order)} most used."),
+        note_if(is_stream, "A window is matched by its shape, whatever its level."),
         shown.note,
     ]
     return Gallery([_entry(sample, k, shown) for k in order], sample.unit, [n for n in notes if n])
@@ -82,9 +87,19 @@ def _entry(sample: Sample, prototype: int, shown: Channels) -> Entry:
     chart = Chart(f"prototype {prototype}", "as learned", lanes, "step 0", str(model.window_ - 1))
     matches = [_match(sample, i, shown) for i in sample.nearest(prototype, _MATCHES)]
     members, labels = sample.members(prototype), sample.source.labels
-    known = Counter(filter(None, () if labels is None else labels[sample.series[members]]))
-    label = "".join(f"{short(k)} ({percent(n / known.total())})" for k, n in known.most_common(1))
-    return Entry(prototype, percent(sample.shares[prototype]), len(members), label, chart, matches)
+    classes = [] if labels is None else _class_shares(labels[sample.series[members]])
+    return Entry(
+        prototype, percent(sample.shares[prototype]), len(members), classes, chart, matches
+    )
+
+
+def _class_shares(labels: Array) -> list[str]:
+    """Such as ["running: 53%", "walking: 47%"]."""
+    counts = Counter(labels[labels != ""].tolist())
+    named = [(short(label), count) for label, count in counts.most_common(_CLASSES_NAMED)]
+    if rest := counts.total() - sum(count for _, count in named):
+        named.append(("others", rest))
+    return [f"{name}: {percent(count / counts.total())}" for name, count in named]
 
 
 def _match(sample: Sample, i: int, shown: Channels) -> Chart:

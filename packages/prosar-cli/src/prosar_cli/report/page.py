@@ -13,7 +13,7 @@ from prosar_cli import __version__
 from prosar_cli.experiments.tables import dataset_table
 from prosar_cli.experiments.verdict import verdict
 from prosar_cli.figures import plot_losses
-from prosar_cli.figures.choices import Key, pick_channels
+from prosar_cli.figures.choices import Key, pick_channels, run_channels
 from prosar_cli.figures.sample import Sample
 from prosar_cli.output.files import read_json
 from prosar_cli.output.terminal import plain
@@ -73,11 +73,12 @@ def _data_section(run: Run, source: Source) -> dict[str, Any]:
 
 
 def _model_sections(
-    run: Run, source: Source, channels: Sequence[Key] | None, done: list[tasks.Done]
+    run: Run, source: Source, channels: Sequence[Key] | None, done: list[tasks.TaskSection]
 ) -> dict[str, Any]:
     """The prototypes, the training and the settings."""
     model = run.model("cpu")
-    sample = Sample.of(model, source.train)
+    sample = Sample.from_data(model, source.train)
+    channels = channels or run_channels(run, sample.data, model)
     sections = {
         "gallery": make_gallery(sample, pick_channels(sample.data, channels, model)),
         "box": f"0 0 {WIDTH} {HEIGHT}",
@@ -87,7 +88,7 @@ def _model_sections(
         "settings": facts.settings(model),
     }
     if model.history_:
-        sections["losses"] = tasks.picture(plot_losses(model), plot_losses(model, columns=2))
+        sections["losses"] = tasks.picture(plot_losses(model))
     if model.kind_ == "stream" and not any(task.name.startswith("forecast") for task in done):
         sections["forecast"] = tasks.example_forecast(run, source.train)
     return sections

@@ -2,6 +2,7 @@
 
 import io
 import shlex
+import textwrap
 import warnings
 from base64 import b64encode
 from collections.abc import Iterable
@@ -20,7 +21,10 @@ from prosar_cli.runs.configuration import TrainingConfig
 from prosar_cli.runs.tasks import TaskResult, result_paths
 from prosar_eval import BENCHMARKS, Dataset
 
-_PHONE_INCHES = 4.8
+# Shown 350 pixels wide, text of 8 points in a figure this wide is 11 pixels high.
+_PHONE_INCHES = 3.5
+_PANEL_INCHES = 1.5
+_TITLE_CHARACTERS = 44  # as many as fit that width
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Done:
+class TaskSection:
     """A task's last result. It has no picture if its file has since moved or changed."""
 
     name: str
@@ -44,23 +48,23 @@ class Done:
     picture: Picture | None
 
 
-def tasks_done(run: Run, others: Iterable[Run] = ()) -> list[Done]:
+def tasks_done(run: Run, others: Iterable[Run] = ()) -> list[TaskSection]:
     """The last result of each task on each file, in `run` and in `others` of the same file."""
     stored = [(owner, path) for owner in (run, *others) for path in result_paths(owner)]
     latest = {}
     for owner, path in sorted(stored, key=lambda found: found[1].stat().st_mtime):
         result = TaskResult.read(owner, path)
         latest[result.kind, result.data.source] = owner, result
-    return [_done(owner, result) for owner, result in latest.values()]
+    return [_section(owner, result) for owner, result in latest.values()]
 
 
-def _done(run: Run, result: TaskResult) -> Done:
+def _section(run: Run, result: TaskResult) -> TaskSection:
     try:
         drawn = picture(figure_of(result.kind, run, result.dataset(), result))
     except OSError, ValueError:
         drawn = None
     name = f"{result.arguments[0]}: {Path(result.data.source).name}"
-    return Done(name, spelled(result.arguments), result.pretrained, result.tables, drawn)
+    return TaskSection(name, spelled(result.arguments), result.pretrained, result.tables, drawn)
 
 
 def example_forecast(run: Run, data: Dataset) -> Picture | None:
@@ -70,14 +74,34 @@ def example_forecast(run: Run, data: Dataset) -> Picture | None:
     return None
 
 
-def picture(figure: Figure, narrow: Figure | None = None) -> Picture:
-    """`narrow` is the figure laid out for a phone; by default the same one is squeezed."""
+def picture(figure: Figure) -> Picture:
     title, caption = (
         text.replace(r"\$", "$") for text in (figure.get_suptitle(), figure.get_supxlabel())
     )
-    wide, narrow = _svg(figure), narrow or figure
-    narrow.set_figwidth(_PHONE_INCHES)
-    return Picture(title, caption, wide, _svg(narrow))
+    wide = _svg(figure)
+    _stack_panels(figure)
+    return Picture(title, caption, wide, _svg(figure))
+
+
+def _stack_panels(figure: Figure) -> None:
+    """Lay a figure out for a phone, with one panel under another."""
+    panels = [(axes, place) for axes in figure.axes if (place := axes.get_subplotspec())]
+    # A panel loses the neighbour that named its row, so it takes that name.
+    row_names: dict[int, str] = {}
+    for axes, place in panels:
+        row_name = row_names.setdefault(place.rowspan.start, axes.get_ylabel())
+        if row_name and not axes.get_ylabel():
+            axes.set_ylabel(row_name)
+    # Panels that share their time axis stay together, since only the lowest has its labels.
+    if any(len(axes.get_shared_x_axes().get_siblings(axes)) > 1 for axes, _ in panels):
+        panels.sort(key=lambda panel: (panel[1].colspan.start, panel[1].rowspan.start))
+    grid = figure.add_gridspec(max(1, len(panels)))
+    for row, (axes, _) in enumerate(panels):
+        axes.set_subplotspec(grid[row])
+        axes.tick_params(labelleft=True)
+        if title := axes.get_title("left"):
+            axes.set_title(textwrap.fill(title, _TITLE_CHARACTERS), loc="left", fontsize=9)
+    figure.set_size_inches(_PHONE_INCHES, _PANEL_INCHES * (len(panels) + 0.5))
 
 
 def _svg(figure: Figure) -> str:
@@ -108,8 +132,11 @@ def repeating(run: Run, command: str) -> str:
         }
     words = [command, data.source]
     for key, value in options.items():
-        flag = ("--no-" if value is False else "--") + key.replace("_", "-")
-        words += [] if value is None else [flag] if isinstance(value, bool) else [flag, str(value)]
+        flag = key.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            words += [f"--{flag}", str(value)]
     for key, value in training.settings.items():
         words += ["--set", f"{key}={'auto' if value is None else value}"]
     return spelled(words)

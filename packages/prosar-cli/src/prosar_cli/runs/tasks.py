@@ -6,7 +6,7 @@
 | `TASK-kept.npz` | the fit of a command with RUN |
 | `TASK-*.origin` | what that fit learned from |
 | `FIGURE.json`, `FIGURE-other.json` | the last result on the run's own file, and on any other |
-| `FIGURE*.NAME.parquet` | the data frames of that result |
+| `FIGURE*.NAME.parquet`, `FIGURE*.NAME.saved` | that result's data frames, and the task behind it |
 """
 
 from contextlib import suppress
@@ -116,6 +116,7 @@ class TaskResult:
     pretrained : whether the answer rests on the run's weights
     tables : what the command printed
     frames : the answer itself, by name. Runs of format 2 kept none.
+    saved : the files of any task or model that the figure needs, by name
     options : the figure's options
     """
 
@@ -127,6 +128,7 @@ class TaskResult:
     pretrained: bool
     tables: list[Table]
     frames: dict[str, pd.DataFrame] = field(default_factory=dict)
+    saved: dict[str, Path] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -145,13 +147,18 @@ class TaskResult:
                 pretrained=record["pretrained"],
                 tables=[_table(table) for table in record["tables"]],
                 frames={name: pd.read_parquet(_frame(path, name)) for name in record["frames"]},
+                saved={name: _saved(path, name) for name in record["saved"]},
                 options=record["options"],
             )
 
-    def write(self, run: Run) -> None:
+    def write(self, run: Run, save: dict[str, Any]) -> None:
+        """Replace the run's last result of this kind. `save` gives `saved` when it is read."""
         name = self.kind if self.data.source == run.data.source else f"{self.kind}-other"
         path = run.tasks_folder / f"{name}.json"
-        path.unlink(missing_ok=True)  # it must never describe another result's frames
+        for earlier in (path, *run.tasks_folder.glob(f"{name}.*")):  # the record goes first
+            earlier.unlink(missing_ok=True)
+        for name, task in save.items():
+            task.save(_saved(path, name))
         for name, frame in self.frames.items():
             with atomic(_frame(path, name)) as draft:
                 frame.to_parquet(draft)
@@ -176,6 +183,7 @@ class TaskResult:
             "pretrained": self.pretrained,
             "tables": tables,
             "frames": list(self.frames),
+            "saved": list(save),
             "options": self.options,
         }
         write_json(path, record)
@@ -222,6 +230,10 @@ def _frame(result: Path, name: str) -> Path:
     return result.with_suffix(f".{name}.parquet")
 
 
+def _saved(result: Path, name: str) -> Path:
+    return result.with_suffix(f".{name}.saved")
+
+
 def _table(record: dict[str, Any]) -> Table:
     cells = record["title"], record["header"], record["rows"]
     return Table(*cells, notes=record["notes"], labels=record["labels"])
@@ -236,4 +248,5 @@ def _from_format_2(record: dict[str, Any], run: Run) -> dict[str, Any]:
         "columns": run.columns,
         "pretrained": record["arguments"][0] not in ("anomalies", "motifs"),
         "frames": [],
+        "saved": [],
     }
