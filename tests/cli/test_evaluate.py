@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prosar_cli.experiments.sweeps import find_sweep
 from prosar_cli.runs import Run
 from prosar_cli.runs.configuration import DataSpec
 from prosar_cli.runs.prepared import Prepared
+from prosar_cli.sweeps import find_sweep
 from prosar_eval import PreparedDataset, evaluate_classification, load, published
 
 QUICK = ("--steps", 1)

@@ -13,8 +13,8 @@ import pytest
 
 import prosar_cli
 from prosar_cli.app import main
-from prosar_cli.experiments.sweeps import find_sweep
 from prosar_cli.runs import Run, configuration
+from prosar_cli.sweeps import find_sweep
 from prosar_models import ProSAR
 
 QUICK = ("--steps", 1)

@@ -32,7 +32,7 @@ def tables(
     from prosar_cli.experiments.records import Record
     from prosar_cli.output.files import check_output
     from prosar_cli.output.terminal import say
-    from prosar_eval.files import atomic
+    from prosar_eval.data.files import atomic
 
     records = []
     for folder in folders or [JobOptions.results]:

@@ -90,8 +90,8 @@ def sensitivity(
     Example:
       prosar viz sensitivity runs/etth1
     """
-    from prosar_cli.experiments.sweeps import find_sweep
     from prosar_cli.figures import plot_sensitivity
+    from prosar_cli.sweeps import find_sweep
 
     sweep = find_sweep(run)
     _write(lambda: plot_sensitivity(sweep), out, [] if run is None else [run])

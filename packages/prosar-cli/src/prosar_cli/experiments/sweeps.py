@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Self
 
 from prosar_cli.experiments.records import Record, rows_of
 from prosar_cli.output.files import RUNS, check_format, read_json, write_json
-from prosar_cli.runs.folder import Run
 from prosar_eval.protocols.summary import as_loss, by_seed, metrics_in_order
 
 if TYPE_CHECKING:
@@ -73,15 +72,3 @@ class Sweep:
 
     def write(self, path: Path) -> None:
         write_json(path, {"format": FORMAT, **asdict(self)})
-
-
-def find_sweep(path: Path | None = None) -> Sweep:
-    """The sweep in a file, or the newest on a run's dataset, or the newest of all."""
-    if path is not None and path.is_file():
-        return Sweep.read(path)
-    dataset = None if path is None else Run.open(path).name
-    for file in sorted(SWEEPS.glob("*.json"), key=lambda file: -file.stat().st_mtime):
-        if dataset in (None, (sweep := Sweep.read(file)).dataset):
-            return sweep
-    subject = "" if dataset is None else f" of {dataset}"
-    raise FileNotFoundError(f"{SWEEPS} holds no sweep{subject}; make one with `prosar sweep DATA`")
