@@ -70,7 +70,7 @@ def absurd_notes(values: Floats, limits: Limits, names: Sequence[str] | None = N
     counts: dict[tuple[int, float], int] = {}
     for block in blocks(values):
         absurd = absurd_readings(values[block], limits)
-        for channel in np.flatnonzero(absurd.any(axis=(0, 1))) if absurd.any() else ():
+        for channel in np.flatnonzero(absurd.any(axis=(0, 1))).tolist() if absurd.any() else ():
             found = values[block][..., channel][absurd[..., channel]]
             for value, count in zip(*np.unique(found, return_counts=True), strict=True):
                 counts[channel, value] = counts.get((channel, value), 0) + int(count)

@@ -27,6 +27,7 @@ from prosar_eval.tasks.classification.head import (
 from prosar_eval.tasks.encoders import (
     Encoder,
     Task,
+    adapt,
     encoder_channels,
     encoder_input,
     fitted_encoder,
@@ -196,7 +197,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
                 bias=stored["bias"],
             )
             loaded.classes_ = stored["classes"] if boxed is None else np.array(boxed, dtype=object)
-        fits = len(widths) == 1 + hasattr(model, "distance")
+        fits = len(widths) == 1 + (adapt(model).distance is not None)
         check_encoder(path, model, stored["series"], stored["vectors"], fits=fits)
         loaded.model_, loaded.columns_ = model, None if columns is None else tuple(columns)
         return loaded

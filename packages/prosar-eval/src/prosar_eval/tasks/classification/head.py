@@ -27,7 +27,7 @@ from prosar_eval.tasks.arrays import (
 )
 from prosar_eval.tasks.classification.kernel_ridge import fit_ridge, left_out_loss, prior_loss
 from prosar_eval.tasks.classification.self_training import self_trained_weights
-from prosar_eval.tasks.encoders import Encoder, embed_series, encoder_input, vector_scaling
+from prosar_eval.tasks.encoders import Encoder, adapt, embed_series, encoder_input
 
 type ClassWeight = Literal["rare", "balanced"] | Array | None
 
@@ -120,8 +120,9 @@ class KernelHead:
         places = np.r_[chosen, len(known) : len(rows)]
         landmarks = rows if len(places) == len(rows) else rows[places]
 
-        scaling = vector_scaling(encoder, rows.vectors)
-        if (learned := getattr(encoder, "neighbour_features_", None)) is not None:
+        adapter = adapt(encoder)
+        scaling = adapter.scaling(rows.vectors)
+        if (learned := adapter.neighbour_features) is not None:
             scaling = _muted_if_better(scaling, learned, known.vectors[chosen], codes[chosen])
         distances = _distances(encoder, rows, landmarks, scaling)
         widths = np.array([_median(kind[places]) for kind in distances]) * _WIDTHS[: len(distances)]
@@ -154,7 +155,7 @@ class KernelHead:
 
     def nearest(self, unknown: Embedded) -> Array:
         """The squared distances between vectors, (series, landmarks)."""
-        return _distances(None, unknown, self.landmarks, self.scaling)[0]
+        return _vector_distances(unknown, self.landmarks, self.scaling)
 
     def assess(self, encoder: Encoder, unknown: Embedded) -> tuple[Array, Array]:
         """The probabilities (series, classes), and (series,) whether each is unfamiliar."""
@@ -211,12 +212,16 @@ def unlabelled_sample(labelled: int, unlabelled: int) -> Array:
     return subsample(unlabelled, max(0, MAX_LANDMARKS - labelled))
 
 
-def _distances(encoder: Any, x: Embedded, landmarks: Embedded, scaling: Scaling) -> list[Array]:
-    """Squared distances, (series, landmarks): between vectors, and the encoder's own if any."""
+def _vector_distances(x: Embedded, landmarks: Embedded, scaling: Scaling) -> Array:
     a, b = (scaling.apply(part.vectors).astype(np.float64) for part in (x, landmarks))
-    kinds = [squared_distances(a, b)]
-    if hasattr(encoder, "distance"):
-        kinds.append(np.square(encoder.distance(x.series, landmarks.series), dtype=np.float64))
+    return squared_distances(a, b)
+
+
+def _distances(encoder: Encoder, x: Embedded, landmarks: Embedded, scaling: Scaling) -> list[Array]:
+    """Squared distances, (series, landmarks): between vectors, and the encoder's own if any."""
+    kinds = [_vector_distances(x, landmarks, scaling)]
+    if (distance := adapt(encoder).distance) is not None:
+        kinds.append(np.square(distance(x.series, landmarks.series), dtype=np.float64))
     return kinds
 
 
