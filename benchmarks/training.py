@@ -1,4 +1,7 @@
-"""The training step, its share of views and refinement, and causal encoding."""
+"""The training step, its share of views and refinement, and causal encoding.
+
+`python -m benchmarks.training` times only the steps and those shares.
+"""
 
 import time
 from collections.abc import Iterator
@@ -67,6 +70,9 @@ def view_shares(device: str, quick: bool) -> Iterator[Row]:
             setattr(trainer.method, part, timed(getattr(trainer.method, part)))
         whole = measure(lambda: take_steps(40), budget=0)
         note = f"views and refinement: {sum(spent) / whole.seconds:.0%}"
+        if trainer.event_masks is not None:
+            once = measure(trainer._event_masks, budget=0).seconds
+            note += f"; events are found once, in the time of {40 * once / whole.seconds:.0f} steps"
         yield Row("training step", name, Timing(whole.seconds / 40, whole.peak_mb), note=note)
 
 
@@ -108,3 +114,8 @@ def run(quick: bool) -> Iterator[Row]:
     yield from view_shares("cpu", quick)
     yield from paper_step("cpu", quick)
     yield causal_encoding(quick)
+
+
+if __name__ == "__main__":
+    for row in view_shares("cpu", quick=False):
+        print(row, flush=True)

@@ -1,4 +1,4 @@
-"""A caller's `torch.autocast` changes no value."""
+"""A caller's `torch.autocast` or inference mode changes no value."""
 
 import pytest
 import torch
@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from prosar_augment import SemanticAugment, compensate_phase, cutout, jitter
 from prosar_dtw import segment
-from prosar_proto import finch
+from prosar_proto import PrototypeBank, finch
 
 HALF_PRECISION = pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 
@@ -47,9 +47,23 @@ def test_a_fitted_model(dtype, series, model):
     assert_unchanged(outputs, dtype)
 
 
+def test_refining_a_bank(series):
+    def refined():
+        x, z = torch.tensor(series, dtype=torch.float32), torch.randn(16, 8)
+        bank = PrototypeBank(torch.randn(4, 8), x[:3])
+        bank.refine_latent(z, z + 1)
+        bank.refine_time(z, x, torch.ones(16, 30), torch.arange(16) % 3, torch.rand(16))
+        return bank.state_dict()
+
+    assert_unchanged(refined, torch.bfloat16)
+
+
 def test_training(series, model):
     def trained():
         pretrained = clone(model).set_params(steps=2).fit(series)
         return pretrained.fine_tune(series, [0, 1] * 8, steps=1).transform(series)
 
-    assert_unchanged(trained, torch.float16)
+    expected = trained()
+    for mode in (torch.autocast("cpu", torch.float16), torch.no_grad(), torch.inference_mode()):
+        with mode:
+            torch.testing.assert_close(trained(), expected, rtol=0, atol=0)

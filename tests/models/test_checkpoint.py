@@ -109,7 +109,7 @@ def test_a_later_format_asks_for_an_upgrade(model, tmp_path):
         ProSAR.load(tmp_path / "later")
 
 
-@pytest.mark.parametrize(("folder", "patterns"), [("format1", 0), ("format2", 48)])
+@pytest.mark.parametrize(("folder", "patterns"), [("format1", 0), ("format2", 48), ("format4", 16)])
 def test_a_stored_checkpoint_opens_and_trains_on(folder, patterns):
     stored = Path(__file__).parent / folder
     model, expected = ProSAR.load(stored, device="cpu"), np.load(stored / "expected.npz")

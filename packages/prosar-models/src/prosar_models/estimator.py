@@ -142,6 +142,7 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         return tags
 
     @without_autocast()
+    @torch.inference_mode(False)  # which also undoes a caller's no_grad
     def fit(
         self,
         X: Any,
@@ -194,7 +195,7 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
             own.refuse_unused(self.settings or {})
         else:
             state = fitting.resumed_state(stored, state)
-        with explained_memory_errors(), torch.enable_grad():
+        with explained_memory_errors():
             data, *held = (Sampler(a, state.scaling, state.resolved, device) for a in arrays)
             trainer = Trainer(state, own, data, held[0] if held else None, source)
             return self._adopt(fitting.train(trainer, callbacks, checkpoint), own)
@@ -309,6 +310,7 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         return fitting.fingerprint(array) == self._state.fingerprint
 
     @without_autocast()
+    @torch.inference_mode(False)
     def fine_tune(self, x: Any, y: Any = None, *, steps: int | None = None) -> Self:
         """Return a copy trained further on labels `y`, by default a dataset's own.
 

@@ -55,7 +55,7 @@ class _Labeller(nn.Module):
     def _novelty(self, nearest: Tensor, lengths: Tensor) -> Tensor:
         near, far = self.novelty_range
         shortest, longest = self.length_range
-        novelty = ((nearest - near) / (far - near)).clamp(0, 1)
+        novelty: Tensor = ((nearest - near) / (far - near)).clamp(0, 1)
         return novelty.masked_fill((lengths < shortest) | (lengths > longest), 1)
 
     def _dtw(self, ours: Tensor) -> Tensor:

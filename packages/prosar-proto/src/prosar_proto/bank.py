@@ -1,5 +1,8 @@
 """The latent and time-domain prototypes, and their refinement (section 3.2.2)."""
 
+from collections.abc import Callable
+from functools import wraps
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -15,6 +18,19 @@ _PAIRING_MOMENTUM = 0.95  # about twenty batches count, as one has few series a 
 _BACKGROUND_WEIGHT = 0.3
 # A decoded prototype has no weight once it misses this share of the prototype's variance.
 _DECODER_TOLERANCE = 0.25
+
+
+def _without_grad_or_autocast[**P, Result](method: Callable[P, Result]) -> Callable[P, Result]:
+    """Run a method of the bank without gradients, and outside any caller's autocast."""
+
+    @wraps(method)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> Result:
+        bank = args[0]
+        assert isinstance(bank, PrototypeBank)
+        with torch.no_grad(), torch.autocast(bank.latent.device.type, enabled=False):
+            return method(*args, **kwargs)
+
+    return wrapped
 
 
 class PrototypeBank(nn.Module):
@@ -51,7 +67,7 @@ class PrototypeBank(nn.Module):
         self.latent_usage = Usage(len(latent)).to(time.device)
         self.time_usage = Usage(len(time)).to(time.device)
 
-    @torch.no_grad()
+    @_without_grad_or_autocast
     def similarity(self, z: Tensor) -> Tensor:
         """Return the cosine (series, K) of embeddings `z` with the latent prototypes."""
         return F.normalize(z, dim=1) @ self.latent.T
@@ -63,7 +79,7 @@ class PrototypeBank(nn.Module):
             scores = F.normalize(F.normalize(scores, p=1, dim=0, eps=1e-30), p=1, dim=1)
         return scores.argmax(dim=1)
 
-    @torch.no_grad()
+    @_without_grad_or_autocast
     def refine_latent(self, z: Tensor, z_view: Tensor) -> None:
         """Move latent prototypes towards the FINCH centroids of a batch and its views.
 
@@ -84,7 +100,7 @@ class PrototypeBank(nn.Module):
         dead, donor = self.latent_usage.record(_members(choice, len(self.latent), z.dtype), -best)
         self.latent.copy_(F.normalize(torch.where(dead[:, None], z[donor], moved), dim=1))
 
-    @torch.no_grad()
+    @_without_grad_or_autocast
     def refine_time(
         self, z: Tensor, warped: Tensor, mask: Tensor, prototype: Tensor, distance: Tensor
     ) -> None:

@@ -1,6 +1,7 @@
 """Any module from (series, time, inputs) to (series, time, features), as an encoder."""
 
 import copy
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -37,17 +38,17 @@ class _PlainEncoder(Encoder):
     def _run(self, x: Tensor) -> Tensor:
         """Apply the module to series of any length."""
         series, time, inputs = x.shape
-        tokens: Tensor
         if self.max_steps is not None and (torch.compiler.is_exporting() or time > self.max_steps):
             windows = F.pad(x, (0, 0, 0, -time % self.max_steps)).reshape(
                 -1, self.max_steps, inputs
             )
             tokens = self.module(windows).reshape(series, -1, self.features)
         elif self.min_steps > 1:
-            tokens = self.module(F.pad(x, (0, 0, 0, torch.sym_max(0, self.min_steps - time))))
+            padded = F.pad(x, (0, 0, 0, self.min_steps))
+            tokens = self.module(padded[:, : max(time, self.min_steps)])
         else:
             tokens = self.module(x)
-        return tokens[:, :time]
+        return cast(Tensor, tokens[:, :time])
 
 
 def _count_features(module: nn.Module, shape: tuple[int, int]) -> int:

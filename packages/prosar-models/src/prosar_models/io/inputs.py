@@ -30,6 +30,7 @@ def as_array(x: Any, names: Sequence[str] | None = None) -> Array:
     if names is not None and not set(names).isdisjoint(getattr(x, "spare", ())):
         x = x.select(names)  # the reader set aside a column that the model was trained with
     table = _numeric_table(x)
+    array: Array
     if hasattr(x, "select_dtypes"):
         array = table.to_numpy(dtype=float, na_value=np.nan)[None]
     elif isinstance(x, list | tuple) and x:

@@ -54,7 +54,6 @@ def class_numbers(x: Any, y: Any, series: int) -> Array:
     return numbers
 
 
-@torch.enable_grad()
 def fine_tuned(
     state: TrainingState,
     own: OwnParts,
