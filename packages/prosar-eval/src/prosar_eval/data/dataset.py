@@ -114,12 +114,9 @@ class Dataset:
 
         Data without id columns gives one column, ``series``: the `ids`, or else positions.
         """
-        if (
-            self.id_columns is not None
-            and self.ids
-            and self.id_columns.index.get_indexer(self.ids).min() >= 0
-        ):
-            return self.id_columns.loc[list(self.ids)].reset_index(drop=True)
+        known = self.id_columns
+        if known is not None and self.ids and pd.Index(self.ids).isin(known.index).all():
+            return known.loc[list(self.ids)].reset_index(drop=True)
         return pd.DataFrame({"series": self.ids or range(len(self))})
 
     def labelled(self) -> Dataset:
