@@ -201,11 +201,6 @@ def embed_series(encoder: Encoder, x: Array) -> Array:
     return _checked(encoder.transform(x), x.shape[:1], "transform")
 
 
-def vector_scaling(encoder: object, vectors: Array) -> Scaling:
-    """Standardises `vectors` (series, D), or only centres them if the encoder has weighted them."""
-    return adapt(encoder).scaling(vectors)
-
-
 def _checked(output: Any, leading: tuple[int, ...], method: str) -> Array:
     embedding = np.asarray(output)
     if embedding.shape[:-1] != leading:
