@@ -1,5 +1,7 @@
 """`prosar cluster`."""
 
+from typing import Any
+
 from prosar_cli.options import Clusters, Output, Stride, Task, Window
 
 _ROWS_SHOWN = 20
@@ -32,7 +34,7 @@ def cluster(
     workspace = Workspace(task)
     workspace.check_output(out)
     data = workspace.read()
-    options = {"clusters": clusters, "window": window, "stride": stride}
+    options: dict[str, Any] = {"clusters": clusters, "window": window, "stride": stride}
     Clusterer(ProSAR(), **options).check(data)
     fit = Clusterer(workspace.model, **options).fit
     found = workspace.cached("clusterer", fit, Clusterer.load, options=options, data=data)

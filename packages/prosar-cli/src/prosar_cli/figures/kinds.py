@@ -16,7 +16,7 @@ _PLACE = ("series", "start", "channels")
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    """A figure, which the module of its name draws.
+    """A figure, which the module of its name draws, or else the one that `module` names.
 
     Attributes
     ----------
@@ -31,6 +31,7 @@ class Kind:
     options: tuple[str, ...] = ()
     pretrained: bool = True
     from_run: bool = False
+    module: str | None = None
 
 
 KINDS = {
@@ -58,6 +59,7 @@ KINDS = {
         example="runs/plant --out losses.pdf",
     ),
     "forecast": Kind(
+        module="forecast_result",
         shows="The targets' history, forecast and interval.",
         example="runs/plant --horizon 48 --channels flow",
         options=("file", *_PLACE, "horizon"),
@@ -99,11 +101,11 @@ def figure_of(
     from prosar_cli.figures.choices import run_channels
     from prosar_cli.figures.style import name_subject
 
-    module = import_module(f"prosar_cli.figures.{kind}")
+    module = import_module(f"prosar_cli.figures.{KINDS[kind].module or kind}")
     options = result.options | options if result else options
-    figure: Figure
+
     if KINDS[kind].from_run:
-        figure = module.from_run(run, data, result, **options)
+        figure: Figure = module.from_run(run, data, result, **options)
     else:
         model = run.model("cpu")
         if data is not None and "channels" in KINDS[kind].options:
