@@ -16,7 +16,7 @@ TINY = {"encoder.width": 2, "patterns.features": 0, "prototypes.latent": 2, "pro
 
 
 class OnTables(ProSAR):
-    """The checks give only 2-D input, so each row is passed on as a series of two steps."""
+    """The checks give only 2-D input, so each row is passed on as a short constant series."""
 
     def fit(self, X, y=None):
         return super().fit(self._series(X), y)
@@ -26,7 +26,7 @@ class OnTables(ProSAR):
 
     def _series(self, table):
         table = np.asarray(table)
-        return np.stack([table, table], axis=1) if table.ndim == 2 else table
+        return np.stack([table] * 12, axis=1) if table.ndim == 2 else table
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
