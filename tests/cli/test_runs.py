@@ -101,6 +101,12 @@ def test_new_weights_drop_only_the_fits_that_rest_on_them(answer, ok, pretrained
     assert answer("runs/a", "a.csv", pretrained=pretrained) == (50 if pretrained else 60)
 
 
+def test_a_fit_on_other_channels_than_the_runs_does_not_answer_for_it(ok, own_files):
+    ok("pretrain", "plant.csv", "--target", "flow", "--steps", 1)
+    ok("anomalies", "plant.csv", "--out", "both.csv")
+    assert "does not suit" in ok("anomalies", "runs/plant", "plant.csv", "--out", "flow.csv")
+
+
 def test_files_of_one_name_have_a_run_each(answer, prosar):
     Path("other").mkdir()
     shutil.copy("b.csv", "other/a.csv")

@@ -39,6 +39,15 @@ def test_the_model_and_the_kept_classifier_answer_as_they_did(prosar):
     assert_same_answer("cluster")
 
 
+def test_the_kept_forecaster_and_detector_still_answer(prosar):
+    kept = "kept in runs/plant, fitted by an earlier release"
+    assert kept in prosar("forecast runs/plant plant.csv --horizon 12 --out now.csv")
+    assert pd.read_csv("now.csv").time.equals(pd.read_csv("answers/forecast.csv").time)
+    Path("plant.csv").unlink()
+    assert kept in prosar("anomalies runs/plant today.csv --out now.csv")
+    assert pd.read_csv("now.csv").alarm[90:96].all()  # the planted fault
+
+
 def test_the_runs_know_their_data(prosar):
     assert "already finished" in prosar("pretrain plant.csv --resume")
     assert "already finished" in prosar("pretrain gestures.csv --resume")
@@ -51,6 +60,7 @@ def test_the_report_shows_what_each_task_found(prosar):
     assert len(records) == 4
     prosar("report runs/plant --out report.html")
     page = Path("report.html").read_text()
+    assert "There is no picture" not in page
     for record in records:
         assert record["tables"][0]["notes"][0] in page
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -15,6 +15,11 @@ from prosar_cli.options import (
     Univariate,
     comma_list,
 )
+
+if TYPE_CHECKING:
+    from prosar_cli.runs import Run
+
+_SECONDS = "train.seconds"
 
 
 def pretrain(
@@ -43,9 +48,7 @@ def pretrain(
     resume: Annotated[
         bool, Option("--resume", help="Continue an interrupted run, with the options it had.")
     ] = False,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the run in the folder.")
-    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the folder's weights.")] = False,
     reading: Reading,
 ) -> None:
     """Train an encoder and its prototypes, without labels.
@@ -57,9 +60,7 @@ def pretrain(
     """
     from prosar_cli.output.terminal import note, say
     from prosar_cli.runs.configuration import DataSpec, TrainingConfig
-    from prosar_cli.runs.folder import Run
     from prosar_cli.runs.naming import default_folder
-    from prosar_cli.runs.prepared import Prepared
     from prosar_cli.runs.writing import earlier_run
 
     if resume and overwrite:
@@ -69,44 +70,73 @@ def pretrain(
     folder = out or default_folder(data)
     folder = folder.resolve() if ".." in folder.parts else folder
     earlier = earlier_run(folder, may_replace=resume or overwrite)
-    earlier = earlier if resume and earlier and earlier.is_pretrained else None
-    if earlier is not None:
-        spec = spec.inheriting(earlier.data_as_read())
-        if earlier.holdout != "backtest":  # which is the default wherever it applies
-            holdout = holdout or earlier.holdout
+    resumed = earlier if resume and earlier and earlier.is_pretrained else None
+    if resumed is not None:
+        spec = spec.inheriting(resumed.data_as_read())
+        if resumed.holdout != "backtest":  # which is the default wherever it applies
+            holdout = holdout or resumed.holdout
 
-    from prosar_cli.runs.training import difference, new_run, train, with_weights
+    # These load torch, which a refusal above need not wait for.
+    from prosar_cli.runs.prepared import Prepared
+    from prosar_cli.runs.training import new_run, train
     from prosar_models import is_main_process
 
-    config, source = earlier.training if earlier else TrainingConfig(), spec.load()
-    parent = None if start is None else Run.open(start)
+    config = resumed.training if resumed else TrainingConfig()
+    source = spec.load()
+    parent = None if start is None else _parent(start, folder, training)
     if parent is not None:
-        if parent.folder.resolve() == folder.resolve():
-            raise ValueError(f"{folder} cannot start from itself; name a new folder with --out")
-        parent = with_weights(parent, training)
-        taken, origin = parent.training, str(parent.folder.resolve())
-        config = config.varied(taken.settings | config.settings, preset=taken.preset, start=origin)
+        config = config.varied(
+            parent.training.settings | config.settings,
+            preset=parent.training.preset,
+            start=str(parent.folder.resolve()),
+        )
         ours, theirs = list(source.train.columns or ()), parent.columns or []
-        if ours != theirs and sorted(ours) == sorted(theirs):
+        if ours != theirs and sorted(ours) == sorted(theirs):  # the encoder needs them in its order
             spec = replace(spec, read_options={**spec.read_options, "columns": ",".join(theirs)})
             source = spec.load()
     config = config.varied(**training.given())
     prepared = Prepared(spec, source, holdout, config.settings)
     run = new_run(prepared, config, folder)
-    same_data = parent is not None and parent.fingerprint == run.fingerprint
-    if parent and same_data and run.holdout not in ("none", parent.holdout):
-        raise ValueError(f"{start} may have seen the held-out data; add --holdout {parent.holdout}")
-    if earlier is not None:
-        clock = {"train.seconds": run.config["train.seconds"]}  # which alone may change
-        if reason := difference(replace(earlier, config=earlier.config | clock), run):
-            raise ValueError(f"cannot resume: {folder} {reason}; use --overwrite or another --out")
-        done = earlier.finished and earlier.folder == folder and earlier.model_path.exists()
-        if done and earlier.config.get("train.seconds") == clock["train.seconds"]:
+    if parent is not None:
+        _refuse_leak(parent, run)
+    if resumed is not None:
+        run = _continuing(resumed, run)
+        is_whole = resumed.finished and resumed.folder == folder and resumed.model_path.exists()
+        if is_whole and resumed.config.get(_SECONDS) == run.config[_SECONDS]:
             say(f"{folder} is already finished")
             return
-        run = replace(run, config=earlier.config | clock)
     spec.tell(prepared.source.train)
     note(prepared.caveats)
     train(run, prepared, training, resume=resume, overwrite=overwrite)
     if is_main_process():
         run.make_latest()
+
+
+def _parent(start: Path, folder: Path, training: TrainingOptions) -> Run:
+    """The run that `--from` names."""
+    from prosar_cli.runs import Run
+    from prosar_cli.runs.training import with_weights
+
+    parent = Run.open(start)
+    if parent.folder.resolve() == folder.resolve():
+        raise ValueError(f"{folder} cannot start from itself; name a new folder with --out")
+    return with_weights(parent, training)
+
+
+def _refuse_leak(parent: Run, run: Run) -> None:
+    if parent.fingerprint == run.fingerprint and run.holdout not in ("none", parent.holdout):
+        raise ValueError(
+            f"{parent.folder} may have seen the held-out data; add --holdout {parent.holdout}"
+        )
+
+
+def _continuing(resumed: Run, wanted: Run) -> Run:
+    """`wanted` with the settings that `resumed` began with. Only the time limit may change."""
+    from prosar_cli.runs.training import difference
+
+    config = resumed.config | {_SECONDS: wanted.config[_SECONDS]}
+    if reason := difference(replace(resumed, config=config), wanted):
+        raise ValueError(
+            f"cannot resume: {wanted.folder} {reason}; use --overwrite or another --out"
+        )
+    return replace(wanted, config=config)

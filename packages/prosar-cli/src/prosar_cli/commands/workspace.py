@@ -186,7 +186,7 @@ class Workspace:
             origin = Origin.read(self.run, path)
             try:
                 task = load(path, self.model)
-                if suits(task, origin):
+                if self._has_channels_of(origin) and suits(task, origin):
                     return Fitted(task, on_other_data=not self.tell_origin(name, origin))
                 reason = f"the {name} kept in {self.run.folder} does not suit this file and options"
             except ValueError as error:
@@ -248,7 +248,7 @@ class Workspace:
             kind=figure,
             arguments=ARGUMENTS,
             data=data,
-            columns=None if dataset.columns is None else list(dataset.columns),
+            columns=_names(dataset),
             fingerprint=fingerprint(dataset),
             pretrained=self._pretrained,
             tables=list(tables),
@@ -263,9 +263,15 @@ class Workspace:
         return Origin(
             source=DataSpec.parse(file or self.file, {}).source,
             content=content_key(data),
+            columns=_names(data),
             date=f"{datetime.now():%Y-%m-%d %H:%M}",
             pretrained=self._pretrained,
         )
+
+    def _has_channels_of(self, origin: Origin | None) -> bool:
+        """A command without RUN may have read the file with other options than the run's."""
+        theirs, ours = origin and origin.columns, _names(self.read())
+        return theirs is None or ours is None or theirs == ours
 
     def _delete_fits(self, name: str, spared: list[Path]) -> None:
         stems = {path.stem for path in spared}
@@ -319,3 +325,7 @@ class Workspace:
         run = obtain(prepared, self._training, self._options)
         run.make_latest()
         return run
+
+
+def _names(dataset: Dataset) -> list[str] | None:
+    return None if dataset.columns is None else list(dataset.columns)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from prosar_cli.figures.choices import Key, Moment, pick_channels, pick_series, pick_step, times_of
-from prosar_cli.figures.lines import Clock, draw, few_ticks
+from prosar_cli.figures.lines import Array, Clock, draw, few_ticks
 from prosar_cli.figures.sample import series_name
 from prosar_cli.figures.style import INK, literal, new_figure, note_if, short, styled
 from prosar_cli.runs import Run
@@ -39,10 +40,13 @@ def plot_explanation(
         first = 0 if start is None else pick_step(times_of(one, 0), start)
         one = one.rows(first, first + int(np.median(head.landmarks.lengths)))
     (probabilities,), (unfamiliar,) = classifier.assess(one)
-    best, names = np.argsort(-probabilities)[:2], list(map(short, classifier.classes_))
+    best = np.argsort(-probabilities)[:2]
+    names = list(map(short, classifier.classes_))
     own = Embedded.of(model, one)
-    apart, odds = head.nearest(own)[0], head.scores(model, head.landmarks)[0]
-    nearest = [np.lexsort([apart, odds.argmax(axis=1) != code])[0] for code in best]
+    distances = head.nearest(own)[0]
+    known_classes = head.scores(model, head.landmarks)[0].argmax(axis=1)
+    # Sorted by class first, so that the nearest series of that class leads.
+    nearest = [np.lexsort([distances, known_classes != code])[0] for code in best]
     shown = own + head.landmarks[np.array(nearest)]
     effects = explain(head, model, shown.series)
     titles = [
@@ -62,26 +66,22 @@ def plot_explanation(
     for row, (values, effect, length) in enumerate(
         zip(shown.series, effects, shown.lengths, strict=True)
     ):
-        clock, most = (
-            Clock(np.arange(length), "step" if row == 2 else ""),
-            np.abs(effect).max() + 1e-9,
-        )
+        clock = Clock(np.arange(length), "step" if row == 2 else "")
         for axes, position, name in zip(panels[row], chosen.positions, chosen.names, strict=True):
             draw(axes, clock.positions, values[:length, position], color=INK)
-            axes.imshow(
-                effect[None, :length],
-                "RdBu_r",
-                vmin=-2 * most,
-                vmax=2 * most,
-                aspect="auto",
-                extent=(0, 1, 0, 1),
-                transform=axes.transAxes,
-            )
+            _shade_by_effect(axes, effect[:length])
             axes.set(ylabel=literal(name), ylim=_range(shown.series[..., position]))
             clock.mark(axes, ticks=4)
             few_ticks(axes)
         panels[row, 0].set_title(literal(titles[row], width=90 // len(chosen)), loc="left")
     return figure
+
+
+def _shade_by_effect(axes: Axes, effect: Array) -> None:
+    # Only the paler half of the colours is used, so that the line stays visible.
+    limit = 2 * np.abs(effect).max() or 1
+    whole_panel: dict[str, Any] = {"extent": (0, 1, 0, 1), "transform": axes.transAxes}
+    axes.imshow(effect[None], "RdBu_r", vmin=-limit, vmax=limit, aspect="auto", **whole_panel)
 
 
 def _range(values: Any) -> tuple[float, float]:

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-_UNLIMITED_WIDTH = 10_000
+_UNLIMITED_WIDTH = 10_000  # for a file or a pipe, where no table need be split
 _SECONDS_BETWEEN_LINES = 3
-NOTED: set[str] = set()
+NOTED: set[str] = set()  # the notes that the running command has printed
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What identifies a piece of work: the data, and how to pretrain on it."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from importlib.util import find_spec
@@ -110,28 +110,29 @@ def _absolute(path: Path) -> str:
 
 def content_key(dataset: Dataset) -> str:
     """A hash of all that was read: beside the values, every id, time and column of text."""
-    content = hashlib.sha256(fingerprint(dataset).encode())
-    for part in fields(dataset):
-        if part.name not in ("values", "notes"):
-            _add(content.update, getattr(dataset, part.name))
-    return content.hexdigest()
+    names = [part.name for part in fields(dataset) if part.name not in ("values", "notes")]
+    return _hash((fingerprint(dataset), *(getattr(dataset, name) for name in names))).hex()
 
 
-def _add(update: Callable[[bytes], None], value: object) -> None:
+def _hash(value: object) -> bytes:
     match value:
         case pd.DatetimeIndex():
-            _add(update, (str(value.tz), value.to_numpy(f"datetime64[{value.unit}]")))
-        case pd.Index() | np.ndarray():
-            array = np.asarray(value)
-            update(f"{array.dtype.str}{array.shape}".encode())
-            update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+            return _hash((str(value.tz), value.to_numpy(f"datetime64[{value.unit}]")))
         case Mapping():
-            _add(update, tuple(value.items()))
+            return _hash(tuple(value.items()))
+        case pd.Index() | pd.Series() | np.ndarray():
+            array = np.asarray(value)
+            cells = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+            content = f"{array.dtype.str}{array.shape}".encode() + cells
         case tuple():
-            for item in value:
-                _add(update, item)
+            distinct = {id(item): item for item in value}  # series often share their times
+            hashes = {key: _hash(item) for key, item in distinct.items()}
+            content = b"".join(hashes[id(item)] for item in value)
+        case pd.DataFrame():
+            return _hash(dict(value.items()))
         case _:
-            update(f"{value!r},".encode())
+            content = repr(value).encode()
+    return hashlib.sha256(content).digest()
 
 
 def registered_name(text: str) -> str | None:

@@ -28,7 +28,7 @@ def home_of(data: DataSpec) -> tuple[Path, Run | None]:
     """
     usual = default_folder(data.source.lower() if data.source in BENCHMARKS else data.source)
     folder, number = usual, 1
-    while folder.exists():
+    while folder.is_file() or any(folder.glob("[!.]*")):
         with suppress(OSError, ValueError):  # what is not a readable run is left alone
             if (run := Run.open(folder)).data.source == data.source:
                 return folder, run

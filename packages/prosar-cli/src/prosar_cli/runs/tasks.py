@@ -67,13 +67,14 @@ class Origin:
     Attributes
     ----------
     source : the file's path, or the dataset's name
-    content : `content_key` of the data
+    content, columns : `content_key` of the data, and its channels
     date : when it was fitted, in local time
     pretrained : whether the fit rests on the run's weights
     """
 
     source: str
     content: str
+    columns: list[str] | None
     date: str
     pretrained: bool
 
@@ -84,6 +85,7 @@ class Origin:
             return cls(
                 source=run.absolute(record["source"]),
                 content=record["content"],
+                columns=record["columns"],
                 date=record["date"],
                 pretrained=record["pretrained"],
             )
@@ -94,6 +96,7 @@ class Origin:
             "format": FORMAT,
             "source": run.relative(self.source),
             "content": self.content,
+            "columns": self.columns,
             "date": self.date,
             "pretrained": self.pretrained,
         }

@@ -52,13 +52,15 @@ def difference(run: Run, wanted: Run) -> str | None:
         return f"was trained on {run.data.source}, which is split differently"
     if run.training == wanted.training:  # the preset may have changed since, which is no reason
         return None
-    had, asked = (
-        {**r.config, "seed": r.training.seed, "--from": r.training.start} for r in (run, wanted)
-    )
+    had, asked = _settings(run), _settings(wanted)
     for key in asked:
         if had.get(key, asked[key]) != asked[key]:  # a setting may be newer than the run
             return f"was trained with {key} = {had[key]}, not {asked[key]}"
     return None
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    return {**run.config, "seed": run.training.seed, "--from": run.training.start}
 
 
 def new_model(prepared: Prepared, training: TrainingConfig, device: str) -> ProSAR:

@@ -13,6 +13,8 @@ from prosar_cli.runs.folder import NEXT, Run, is_run, weights_hash
 from prosar_cli.runs.tasks import forget_pretrained
 
 _LOCK = ".lock"
+# Long enough for a task to renew the record of the run, while pretraining holds it far longer.
+_LOCK_SECONDS = 0.2
 
 
 def earlier_run(folder: Path, *, may_replace: bool) -> Run | None:
@@ -73,7 +75,7 @@ def writing(run: Run, *, resume: bool, overwrite: bool) -> Iterator[Path]:
 def _locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / _LOCK).acquire(timeout=0)
+        held = FileLock(folder / _LOCK).acquire(timeout=_LOCK_SECONDS)
     except Timeout:
         raise OSError(f"another command is writing {folder}; wait for it to end") from None
     with held:

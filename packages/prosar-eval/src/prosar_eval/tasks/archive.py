@@ -15,6 +15,7 @@ from prosar_eval.data.files import atomic
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.encoders import Encoder, embed_series
 
+# A task stores this many series with their vectors, by which its encoder is recognised.
 WITNESSES = 4
 _TOLERANCE = 0.02  # Wide enough for another device or bfloat16, far below another model's change.
 
