@@ -38,22 +38,24 @@ def channel_names(data: Dataset) -> Sequence[str]:
     return data.columns or [f"channel {i}" for i in range(data.values.shape[2])]
 
 
-def pick_channels(
-    data: Dataset, wanted: Sequence[Key] | Key | None, model: ProSAR | None = None
-) -> Channels:
-    """The `wanted` names or positions; by default a few, by the `model` or else the first."""
-    names, note = channel_names(data), ""
+def pick_channels(data: Dataset, wanted: Sequence[Key] | Key | None, model: ProSAR) -> Channels:
+    """The `wanted` names or positions; by default a few in which the prototypes vary most."""
     if wanted is not None:
-        keys = [wanted] if isinstance(wanted, Key) else wanted
-        if not 1 <= len(keys) <= MAX_CHANNELS:
-            raise ValueError(f"a figure has room for 1 to {MAX_CHANNELS} channels, got {len(keys)}")
-        positions = list(dict.fromkeys(_channel(key, names) for key in keys))
-    elif model is None:
-        positions = list(range(min(_DEFAULT_CHANNELS, len(names))))
-    else:
-        positions = sorted(_informative_channels(model, chosen=[]))
-        note = ", those in which the prototypes vary most and differ from each other"
-    note = f"Showing {len(positions)} of {len(names):,} channels{note}."
+        return named_channels(data, wanted)
+    positions = sorted(_informative_channels(model, chosen=[]))
+    reason = ", those in which the prototypes vary most and differ from each other"
+    return _channels(channel_names(data), positions, reason)
+
+
+def named_channels(data: Dataset, wanted: Sequence[Key] | Key) -> Channels:
+    names, keys = channel_names(data), [wanted] if isinstance(wanted, Key) else wanted
+    if not 1 <= len(keys) <= MAX_CHANNELS:
+        raise ValueError(f"a figure has room for 1 to {MAX_CHANNELS} channels, got {len(keys)}")
+    return _channels(names, list(dict.fromkeys(_channel(key, names) for key in keys)))
+
+
+def _channels(names: Sequence[str], positions: list[int], reason: str = "") -> Channels:
+    note = f"Showing {len(positions)} of {len(names):,} channels{reason}."
     shown = [short(names[i]) for i in positions]
     return Channels(positions, shown, note if len(positions) < len(names) else "")
 

@@ -16,7 +16,7 @@ _PLACE = ("series", "start", "channels")
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    """A figure, which the module of its name draws, or else the one that `module` names.
+    """A figure, which the module of its name draws.
 
     Attributes
     ----------
@@ -31,7 +31,6 @@ class Kind:
     options: tuple[str, ...] = ()
     pretrained: bool = True
     from_run: bool = False
-    module: str | None = None
 
 
 KINDS = {
@@ -59,7 +58,6 @@ KINDS = {
         example="runs/plant --out losses.pdf",
     ),
     "forecast": Kind(
-        module="forecast_result",
         shows="The targets' history, forecast and interval.",
         example="runs/plant --horizon 48 --channels flow",
         options=("file", *_PLACE, "horizon"),
@@ -101,7 +99,7 @@ def figure_of(
     from prosar_cli.figures.choices import run_channels
     from prosar_cli.figures.style import name_subject
 
-    module = import_module(f"prosar_cli.figures.{KINDS[kind].module or kind}")
+    module = import_module(f"prosar_cli.figures.{kind}")
     options = result.options | options if result else options
 
     if KINDS[kind].from_run:
