@@ -34,7 +34,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.epochs": 50,
         "train.step_cap": 600,
         "train.batch_size": 32,
-        "train.patience": 2,
     },
 }
 

@@ -84,7 +84,7 @@ class TrainConfig:
     learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 1e-4
     views: Annotated[int, Field(ge=1, le=2)] = 1
-    patience: Annotated[int, Field(ge=1)] = 4
+    patience: Annotated[int, Field(ge=1)] = 2
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
 
