@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Raw:
 def raw(channels):
     return Raw()
 """
+BASELINE = ("eval", "libras", "--methods", "1nn-dtw", "--results", "baseline")
 FRAGILE_EVAL = ("eval", "libras", "--model", "fragile.py:raw", "--methods", "probe", "--seeds", 4)
 
 pytestmark = [
@@ -87,7 +89,8 @@ def test_jobs_and_a_scheduler_exclude_each_other(prosar):
 def dask(folder, *arguments, **environment):
     """A `dask` command in an empty folder, which is told nothing of where the data is."""
     folder.mkdir()
-    environment = os.environ | {"PROSAR_DATA": str(folder)} | environment
+    environment |= {"PROSAR_DATA": str(folder), "DASK_TEMPORARY_DIRECTORY": str(folder / "dask")}
+    environment = os.environ | environment
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     command = [sys.executable, "-m", "dask", *arguments, *loopback]
     with (
@@ -118,8 +121,8 @@ def cluster(tmp_path):
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         address = json.loads(file.read_text())["address"]
 
-        def add_worker(name, threads=1, **environment):
-            options = ["--nthreads", str(threads), "--no-nanny", "--memory-limit", "0"]
+        def add_worker(name, **environment):
+            options = ["--nthreads", "1", "--no-nanny", "--memory-limit", "0"]
             command = dask(tmp_path / name, "worker", address, *options, **environment)
             worker = stack.enter_context(command)
             wait_for(lambda: "Registered to" in (tmp_path / name / "log").read_text())
@@ -128,23 +131,46 @@ def cluster(tmp_path):
         yield address, add_worker
 
 
-def test_a_cluster_refuses_other_code_agrees_with_one_process_and_survives_a_kill(
+def test_a_cluster_whose_workers_join_late_differ_and_die(
     prosar, ok, cluster, threads_of_jobs, tmp_path
 ):
     """One test, because each worker takes seconds to start."""
     address, add_worker = cluster
+
+    def join_late():
+        wait_for(lambda: "prosar-code" in (tmp_path / "scheduler/log").read_text())
+        return add_worker("first")
+
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(join_late)
+        assert "waiting for a worker" in ok(*BASELINE, "--scheduler", address)
+
     edited = shutil.copytree(Path(prosar_cli.__file__).parent, tmp_path / "edited/prosar_cli")
     (edited / "added.py").write_text("")
     path = os.pathsep.join([str(edited.parent), os.environ.get("PYTHONPATH", "")])
     add_worker("stale", PYTHONPATH=path)
-    assert prosar(*EVAL, "--scheduler", address).refused("other code")
-    assert not Path("runs").exists()
+    assert "other code, so it gets no jobs" in ok(*BASELINE, "--fresh", "--scheduler", address)
 
-    workers = [add_worker("first"), add_worker("second")]
+    workers = [first.result(), add_worker("second")]
     assert_same_as_in_one_process(ok, "--scheduler", address)
-    assert [file.name for file in (tmp_path / "first").iterdir()] == ["log"]
+    assert {file.name for file in (tmp_path / "second").iterdir()} == {"log", "dask"}
 
-    printed = ok(*FRAGILE_EVAL, "--scheduler", address)
-    assert "runs other code, so it gets no jobs" in printed
+    ok(*FRAGILE_EVAL, "--scheduler", address)
     assert sorted(worker.poll() is None for worker in workers) == [False, True]
     assert threads_of_jobs() == ["1"] * 4
+
+    for worker in workers:
+        worker.kill()
+    wait_for(lambda: (tmp_path / "scheduler/log").read_text().count("Remove worker") == 2)
+    assert prosar(*EVAL, "--fresh", "--scheduler", address).refused("every worker", "other code")
+
+
+def test_the_largest_dataset_starts_first_and_one_that_fails_is_named_once(prosar, tmp_path):
+    file = tmp_path / "named/uea/ERing/ERing_TRAIN.ts"
+    file.write_text(file.read_text() + file.read_text().splitlines()[-1])
+    command = ["eval", "uea", "--datasets", "Libras,Epilepsy,ERing", "--methods", "probe"]
+    outcome = prosar(*command, "--steps", 1, "--jobs", 2, "--json", "scores.json")
+    assert outcome.out.index("on ERing") < outcome.out.index("on Libras")
+    assert outcome.err.count("Epilepsy failed") == 1
+    stored = json.loads(Path("scores.json").read_text())
+    assert [row["dataset"] for row in stored] == ["Libras", "ERing"]

@@ -1,6 +1,5 @@
 """`prosar ablate`."""
 
-from itertools import takewhile
 from typing import Annotated
 
 from typer import Option
@@ -42,8 +41,8 @@ def ablate(
     from prosar_models import ABLATIONS
 
     names = {name.lower(): name for name in ABLATIONS}
-    # Those after the paper's remove what only the default preset's collections have.
-    usual = list(takewhile("no-patterns".__ne__, names))
+    # The paper's come first. The later ones remove parts that only collections have.
+    usual = list(names)[: list(names).index("no-patterns")]
     chosen = usual if variants is None else comma_list(variants.lower())
     if unknown := [name for name in chosen if name not in names]:
         raise ValueError(f"no variant is named {unknown[0]!r}; choose from {', '.join(ABLATIONS)}")

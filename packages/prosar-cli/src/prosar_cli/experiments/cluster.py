@@ -10,7 +10,7 @@ import warnings
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from distributed import Client, WorkerPlugin, get_worker
+from distributed import Client, Status, WorkerPlugin, get_worker
 
 from prosar_cli.experiments.workers import perform_pickled
 from prosar_cli.output.terminal import note
@@ -29,6 +29,9 @@ class _DeclareCode(WorkerPlugin):  # type: ignore[misc]
         resource = _RESOURCE + code_hash()
         if resource not in worker.state.total_resources:
             await worker.set_resources(**{resource: 1})
+            # The scheduler looks at its waiting jobs again only when a worker's status changes.
+            status, worker.status = worker.status, Status.paused
+            worker.status = status
 
 
 def _perform(job: bytes, device: str) -> Outcome:

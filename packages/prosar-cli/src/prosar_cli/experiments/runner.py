@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 from importlib.util import find_spec
 from itertools import count, product
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,14 @@ class _Ticket(NamedTuple):
     entry: Entry
 
 
+class _Share(NamedTuple):
+    """This shard's variants and seeds of one dataset, and their entries so far by path."""
+
+    data: DataSpec
+    pairs: list[tuple[Variant, int]]
+    entries: dict[Path, Entry]
+
+
 class Runner:
     """Does an experiment's jobs and collects what they gave."""
 
@@ -40,7 +49,7 @@ class Runner:
         self.unavailable: dict[str, str] = {}
         self.failed: dict[str, str] = {}
         self._shard, self._shards = _parse_shard(self.options.shard)
-        self._entries: dict[Path, Entry] = {}
+        self._shares: list[_Share] = []
 
     @property
     def scope(self) -> str:
@@ -54,7 +63,8 @@ class Runner:
     @property
     def entries(self) -> list[Entry]:
         """Those that lack nothing, in the order of their jobs, whichever job ended first."""
-        return [entry for entry in self._entries.values() if not entry.missing]
+        planned = (entry for share in self._shares for entry in share.entries.values())
+        return [entry for entry in planned if not entry.missing]
 
     @property
     def records(self) -> list[Record]:
@@ -113,29 +123,49 @@ class Runner:
     def _missing_jobs(
         self, datasets: Sequence[DataSpec], variants: Sequence[Variant]
     ) -> Iterator[tuple[_Ticket, Job]]:
-        first_seed = self.experiment.training.seed
-        seeds = range(first_seed, first_seed + self.options.seeds)
-        # Jobs are numbered whether or not their data is here, so that all machines agree.
-        numbers = count()
-        for data in datasets:
-            pairs = product(variants, seeds)
-            mine = [pair for pair in pairs if next(numbers) % self._shards == self._shard]
-            prepared = self._prepare(data, alone=len(datasets) == 1) if mine else None
+        shares = list(self._share_out(datasets, variants))
+        self._shares += shares
+        if len(shares) > 1 and not self.options.in_this_process:
+            shares = self._largest_first(shares)
+        for share in shares:
+            prepared = self._prepare(share.data, alone=len(datasets) == 1)
             if prepared is None:
                 continue
-            for variant, seed in mine:
+            for variant, seed in share.pairs:
                 label = ", ".join(filter(None, [prepared.title, variant.name, f"seed {seed}"]))
                 with self._going_on(label, datasets, variants):
                     for entry in self._plan(prepared, variant, seed):
                         unused = not entry.methods and entry.run is None
-                        if unused or entry.path in self._entries or label in self.failed:
+                        if unused or entry.path in share.entries or label in self.failed:
                             continue
-                        self._entries[entry.path] = entry
+                        share.entries[entry.path] = entry
                         if entry.missing:
                             job = self.experiment.job(prepared, entry)
                             yield _Ticket(label, prepared, entry), job
                         elif entry.methods:
                             self.experiment.reuse(entry)
+
+    def _share_out(
+        self, datasets: Sequence[DataSpec], variants: Sequence[Variant]
+    ) -> Iterator[_Share]:
+        """Jobs are numbered whether or not their data is here, so that all machines agree."""
+        first_seed, numbers = self.experiment.training.seed, count()
+        seeds = range(first_seed, first_seed + self.options.seeds)
+        for data in datasets:
+            pairs = product(variants, seeds)
+            if mine := [pair for pair in pairs if next(numbers) % self._shards == self._shard]:
+                yield _Share(data, mine, {})
+
+    def _largest_first(self, shares: list[_Share]) -> list[_Share]:
+        """Longest-processing-time scheduling: a long job that starts last leaves workers idle.
+
+        Training time follows the number of series. The data is not kept, as it may not all fit.
+        """
+        sized = []
+        for share in shares:
+            if prepared := self._prepare(share.data, alone=False):
+                sized.append((prepared.pretraining.train.shape, share))
+        return [share for _, share in sorted(sized, key=itemgetter(0), reverse=True)]
 
     def _plan(self, prepared: Prepared, variant: Variant, seed: int) -> list[Entry]:
         """The baselines come first: they are quick, and fail on the same data as the rest would."""

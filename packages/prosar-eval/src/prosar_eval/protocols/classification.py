@@ -102,16 +102,16 @@ def evaluate_classification(
     known = Embedded.of(encoder, trial.known)
     scored = Embedded.of(encoder, trial.scored) if split == "test" else known
     blank = np.flatnonzero(np.asarray(source.train.labels) == "")
-    spare = known[:0]
-    if len(used := unlabelled_sample(0, len(blank))):
-        spare = Embedded.of(encoder, source.train.take(blank[used]))
+    blank = blank[unlabelled_sample(0, len(blank))]
+    never_labelled = Embedded.of(encoder, source.train.take(blank)) if len(blank) else known[:0]
 
     def probe(train: Array, held: Array) -> Array:
         return fit_svm(known.vectors[train], trial.codes[train]).predict(scored.vectors[held])
 
-    def head(train: Array, held: Array) -> Array:
-        others = np.setdiff1d(np.arange(len(known)), train if split == "test" else [*train, *held])
-        unlabelled = known[others[unlabelled_sample(len(train), len(others))]] + spare
+    def classifier(train: Array, held: Array) -> Array:
+        used = train if split == "test" else np.concatenate([train, held])
+        withheld = np.setdiff1d(np.arange(len(known)), used)  # by `labels_per_class`
+        unlabelled = known[withheld[unlabelled_sample(len(train), len(withheld))]] + never_labelled
         fitted = KernelHead.fit(
             encoder, known[train], trial.codes[train], len(trial.classes), unlabelled
         )
@@ -121,7 +121,7 @@ def evaluate_classification(
     return [
         Result(source.name, None, method, seed, None, metric, value)
         for method in methods
-        for metric, value in trial.scores(probe if method in PROBES else head).items()
+        for metric, value in trial.scores(probe if method in PROBES else classifier).items()
     ]
 
 

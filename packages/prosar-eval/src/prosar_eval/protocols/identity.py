@@ -7,8 +7,8 @@ import numpy as np
 
 from prosar_eval.data import Dataset
 
-_HASH_BLOCK = 1 << 20
-_KEY_LENGTH = 16
+_HASH_BLOCK = 1 << 20  # values at a time
+_KEY_LENGTH = 16  # hexadecimal digits: short enough for a file's name
 
 
 def digest(*parts: object) -> str:

@@ -22,7 +22,7 @@ from prosar_eval.protocols.results import (
 from prosar_eval.tasks.forecasting.forecaster import before_backtest
 
 Holdout = Literal["test", "backtest", "none"]
-_TEST_SHARE = 0.3
+_TEST_SHARE = 0.3  # of a labelled file that has no test split
 
 
 @dataclass(frozen=True)

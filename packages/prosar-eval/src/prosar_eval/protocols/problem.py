@@ -12,10 +12,11 @@ from prosar_eval.protocols.results import Split
 from prosar_eval.tasks.arrays import Array, Scaling
 from prosar_eval.tasks.encoders import with_calendar
 
-HORIZONS = (24, 48, 168, 336, 720)
-_SHORT_HORIZONS = (1, 6, 12)
-_CALENDAR_INPUTS = 7
-_MIN_ROWS = 20
+HORIZONS = (24, 48, 168, 336, 720)  # those of TS2Vec and the paper, on hourly data
+_SHORT_HORIZONS = (1, 6, 12)  # for data too short for any of those
+_SPLIT_TENTHS = (6, 8, 10)  # where the training, validation and test rows end, as in TS2Vec
+_CALENDAR_INPUTS = 7  # the fields of `Dataset.calendar`
+_MIN_ROWS = 20  # so that the validation and the test split have four rows each
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ def forecasting_problem(
     if benchmark and benchmark.splits:
         ends = np.array(benchmark.splits)[:, None].repeat(len(data), axis=1)
     else:
-        ends = np.outer([6, 8, 10], data.lengths) // 10
+        ends = np.outer(_SPLIT_TENTHS, data.lengths) // 10
     needed = max(_MIN_ROWS, ends.max())
     if data.lengths.max() < needed:
         raise ValueError(
@@ -111,7 +112,8 @@ def forecasting_problem(
         ends = ends.repeat(len(data), axis=1)
     if horizons is None and benchmark and benchmark.horizons:
         horizons = benchmark.horizons
-    chosen = _horizons(horizons, int(np.diff(ends, axis=0).min(axis=0).max()))
+    shorter_split = np.diff(ends, axis=0).min(axis=0)  # validation or test, of each series
+    chosen = _horizons(horizons, int(shorter_split.max()))
     setting = "univariate" if single else "multivariate"
     return ForecastingProblem(source.name, setting, data, ends, chosen)
 

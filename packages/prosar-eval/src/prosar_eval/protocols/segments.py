@@ -10,7 +10,8 @@ def segment_overlap(mask: Mask, truth: Mask, *, random_state: int = 0) -> tuple[
     """The mean IoU of two masks (series, time), and that of `mask` moved at random in time."""
     rng = np.random.default_rng(random_state)
     moved = np.stack([np.roll(row, rng.integers(len(row))) for row in mask])
-    found, chance = (
-        ((m & truth).sum(axis=1) / (m | truth).sum(axis=1)).mean() for m in (mask, moved)
-    )
-    return float(found), float(chance)
+    return _mean_iou(mask, truth), _mean_iou(moved, truth)
+
+
+def _mean_iou(mask: Mask, truth: Mask) -> float:
+    return float(np.mean((mask & truth).sum(axis=1) / (mask | truth).sum(axis=1)))

@@ -14,10 +14,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from prosar_eval.tasks.arrays import Array, chunks, squared_distances, stratified
 
+# These five are TS2Vec's, so that scores compare with published ones.
 PENALTIES = (*(10.0**power for power in range(-4, 5)), np.inf)
 FOLDS = 5
-_MIN_SERIES, _MIN_PER_CLASS = 50, 5
+_MIN_SERIES = 50  # with fewer, C is not searched
+_MIN_PER_CLASS = 5  # likewise, on average
 _MAX_SEARCH_SERIES = 10_000
+
 _MAX_KERNEL_SERIES = 16_000  # a 2 GB kernel
 
 # Equal series with different labels leave a hard margin without a solution, so both are bounded.
@@ -107,13 +110,14 @@ def _search(distances: Array, features: Array, codes: Array) -> float:
             accuracies[fold, todo], measured[fold, todo] = found, True
 
     measure(0, np.ones(len(penalties), dtype=bool))
-    # The leaders of the first fold go first, to set a bar that the slow, tiny values of C miss.
+    # Branch and bound: the first fold's best values of C are measured first, so that the tiny
+    # values, which are slow to fit, can usually be ruled out.
     leaders = accuracies[0] >= accuracies[0].max() - FOLDS * (1 - accuracies[0].max())
     for fold in range(1, FOLDS):
         measure(fold, leaders)
-    bar = accuracies.mean(axis=0)[leaders].max()
+    best_mean = accuracies.mean(axis=0)[leaders].max()
     for fold in range(1, FOLDS):
-        measure(fold, accuracies.mean(axis=0) >= bar)
+        measure(fold, accuracies.mean(axis=0) >= best_mean)
     return float(penalties[np.argmax(accuracies.mean(axis=0))])
 
 
@@ -160,6 +164,7 @@ def _fit_pairs(
     members = np.split(np.arange(len(machine.support_)), np.cumsum(machine.n_support_)[:-1])
     sign = 1 if len(members) == 2 else -1  # scikit-learn turns the sign for two classes
     dual, support = sign * machine.dual_coef_, rows[machine.support_]
+    # libsvm's layout: against class j > i, class i has its weights in row j - 1, and j in row i.
     for number, (i, j) in enumerate(combinations(range(len(members)), 2)):
         weights = np.concatenate([dual[j - 1, members[i]], dual[i, members[j]]])
         yield (

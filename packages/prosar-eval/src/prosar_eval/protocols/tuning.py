@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import product
 
-MAX_POINTS = 10_000
+MAX_POINTS = 10_000  # more is surely a mistake in --grid
 _WEIGHTS = tuple(tenths / 10 for tenths in range(1, 11))
 RANGES: dict[str, tuple[float, ...]] = {
     "train.learning_rate": (5e-4, 1e-4, 5e-5, 1e-5),
@@ -17,8 +17,9 @@ RANGES: dict[str, tuple[float, ...]] = {
     "prototypes.latent": (128, 64, 32, 16),
     "prototypes.time": (16, 32, 64),
 }
-# Each range is stepped through by the root of one of these. The rate, the batch and K take short
-# steps from the values that validation favours, so that a few trials are well spent.
+# The Kronecker sequence advances in each range by the fractional part of the square root of one
+# of these. The learning rate, the batch size and the number of latent prototypes advance slowly
+# from their first values, which validation usually favours.
 _SQUARES = (5, 2, 17, 11, 7, 3, 10, 13)
 
 
@@ -37,12 +38,12 @@ def candidates(count: int, held: Sequence[str] = ()) -> list[dict[str, str]]:
 
     They are a Kronecker sequence, so every machine draws the same and a larger count adds to them.
     """
-    points = [
-        {
-            key: str(values[int(number * math.sqrt(square) % 1 * len(values))])
-            for (key, values), square in zip(RANGES.items(), _SQUARES, strict=True)
-            if key not in held
-        }
-        for number in range(1, count)
-    ]
-    return [{}, *points]
+    points: list[dict[str, str]] = [{}]
+    for number in range(1, count):
+        point = {}
+        for (key, values), square in zip(RANGES.items(), _SQUARES, strict=True):
+            position = number * math.sqrt(square) % 1
+            if key not in held:
+                point[key] = str(values[int(position * len(values))])
+        points.append(point)
+    return points
