@@ -64,6 +64,13 @@ def test_a_lone_recording_is_tested_on_the_last_windows_of_each_class():
         assert len(test) == count
 
 
+@pytest.mark.parametrize("names", [{}, {"rest": 0, "run": 1}])
+def test_lost_rows_do_not_shorten_the_default_window(names):
+    table = wearable().replace(names).query("time % 25 != 7")
+    source = split_by_group(Source("wear", read(table, label="activity")))
+    assert source.train.values.shape[1] == 48 // 3
+
+
 def test_macro_f1_weighs_each_class_alike():
     source = split_by_group(Source("wear", read(wearable())), window=50)
     always_rest = Trial(source, "test", None).scores(lambda _, held: np.zeros_like(held))

@@ -94,12 +94,13 @@ def _labels(dataset: Dataset) -> Array:
 
 def _usual_window(dataset: Dataset) -> int:
     """A fraction of the median length of a segment with one label, in the briefest class."""
-    labels = np.asarray(dataset.step_labels)
-    changes = np.ones(labels.shape, dtype=bool)
-    changes[:, 1:] = labels[:, 1:] != labels[:, :-1]
-    lengths = pd.Series(np.diff(np.flatnonzero(changes), append=labels.size))
-    medians = lengths.groupby(canonical_labels(labels[changes])).median()
-    briefest = medians.drop("", errors="ignore").min()
+    rows = np.asarray(dataset.step_labels)
+    labelled = np.isfinite(rows) if rows.dtype.kind == "f" else rows != ""  # a gap ends no segment
+    series, labels = np.nonzero(labelled)[0], rows[labelled]
+    changes = (labels[1:] != labels[:-1]) | (series[1:] != series[:-1])
+    starts = np.append(0, np.flatnonzero(changes) + 1)
+    lengths = pd.Series(np.diff(starts, append=len(labels)))
+    briefest = lengths.groupby(labels[starts]).median().min()
     return int(np.clip(briefest // _WINDOWS_A_SEGMENT, _SHORTEST_WINDOW, _LONGEST_WINDOW))
 
 
