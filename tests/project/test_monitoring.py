@@ -62,7 +62,7 @@ def test_seen_and_unseen_normal_rows_score_alike(detector):
     for first in (0, 333):
         scores = detector.score(x[:, first:])[0]
         seen, unseen = np.split(scores, [NORMAL - first])
-        assert np.median(seen) == pytest.approx(np.median(unseen), rel=0.25)
+        assert np.median(seen) == pytest.approx(np.median(unseen), rel=0.15)
 
 
 @pytest.mark.parametrize("size", [2, 1e4])
@@ -79,7 +79,7 @@ def test_on_another_day_the_fault_ranks_first_and_the_new_level_raises_alarms(de
         found = detector.assess(x)
     assert FAULT.start - 5 <= found.intervals()[0].peak < FAULT.stop + 5
     assert found.alarms.mean() > 0.9
-    assert np.median(found.scores) < 10 * found.threshold
+    assert found.contributions[0, FAULT, 2].max() > 10 * np.median(found.contributions[0, :, 2])
 
 
 def test_each_series_of_a_panel_is_judged_in_its_own_units():
@@ -100,13 +100,16 @@ def test_short_series_of_mixed_size_get_their_own_units_too():
 
 
 @pytest.mark.parametrize("marker", [-9999, 1e30])
-def test_a_loggers_marker_among_the_normal_rows_is_a_missing_value(marker):
+def test_a_loggers_marker_raises_an_alarm_and_spoils_no_fit(marker):
     x = plant(channels=1)
     x[0, FAULT] -= 1.5
     x[0, 400] = marker
     found = fitted(x[:, :NORMAL]).assess(x)
-    assert_only_fault(found)
-    assert np.isnan(found.scores[0, 400])
+    first, second = found.intervals(top=2)
+    assert first.peak == 400
+    assert FAULT.start - 5 <= second.peak < FAULT.stop + 5
+    assert found.alarms[0, FAULT].all()
+    assert found.alarms.mean() < 0.04
 
 
 def test_units_do_not_matter_even_to_a_constant_channel():
@@ -215,7 +218,7 @@ def test_a_saved_detector_gives_the_same_answers(detector, tmp_path):
 
 
 def test_a_long_recording_is_fitted_on_stretches_of_it():
-    x = plant(130_000, channels=2)
+    x = plant(130_000, channels=2)  # twice the steps that are fitted
     x[0, 77_000:77_010, 1] += 20
     assert_only_fault(fitted(x).assess(x), slice(77_000, 77_010))
 

@@ -8,11 +8,12 @@ import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from prosar_eval.tasks.arrays import Array, Scaling, any_value, subsample
-from prosar_eval.tasks.encoders import CONTEXT
 
 # Scores that hover around the median would otherwise split one event into many.
 _MARGIN = 8
-_COMPARED_VALUES = 4_000_000
+_EDGE = 0.45  # under a half, as the inside of a long event scores lower than its ends
+_FLANK = 200  # the furthest that one event raises the scores around it
+_COMPARED_VALUES = 4_000_000  # bounds the memory of the search for a similar stretch
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,21 @@ class Interval:
     score: float
 
 
+def alarm_runs(alarms: Array, *, lull: int = 2 * _MARGIN) -> list[tuple[int, int, int]]:
+    """The (series, start, stop) of each run of `alarms`, across pauses of up to `lull` steps."""
+    series, steps = np.nonzero(alarms)
+    begins = (np.diff(series, prepend=-1) > 0) | (np.diff(steps, prepend=0) > lull + 1)
+    ends = np.roll(begins, -1)
+    runs = np.column_stack([series[begins], steps[begins], steps[ends] + 1])
+    return list(map(tuple, runs.tolist()))
+
+
 def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -> list[Interval]:
     """The `top` highest peaks of (series, time) scores, highest first.
 
     An interval spans the run of `alarms` at its peak. Without one, or if most steps have one, it
-    spans the steps that stay above halfway from the median score to the peak. Its falling flanks
-    cannot give another interval, so that one event is reported once.
+    spans the steps that stay about halfway or more from the median score to the peak. Its falling
+    flanks cannot give another interval, so that one event is reported once.
     """
     if top < 1:
         raise ValueError(f"top must be at least 1, got {top}")
@@ -47,13 +57,13 @@ def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -
         line, height = remaining[series], float(remaining[series, peak])
         if height <= usual:
             break
-        inside = events[series] if events[series, peak] else line > (usual + height) / 2
+        inside = events[series] if events[series, peak] else line > usual + _EDGE * (height - usual)
         lulls = scipy.ndimage.binary_closing(inside, np.ones(2 * _MARGIN + 1))
         start, stop = _run(inside | (lulls & (~known[series] | (alarms is not None))), peak)
         found.append(Interval(series, start, stop, peak, height))
         for flank in (line[: max(0, start - _MARGIN)][::-1], line[stop + _MARGIN :]):
-            lowest = np.minimum.accumulate(flank[:CONTEXT])
-            falling = (lowest > usual) & (flank[:CONTEXT] <= 2 * (lowest - usual) + common)
+            lowest = np.minimum.accumulate(flank[:_FLANK])
+            falling = (lowest > usual) & (flank[:_FLANK] <= 2 * (lowest - usual) + common)
             flank[: np.append(falling, False).argmin()] = -np.inf
         line[max(0, start - _MARGIN) : stop + _MARGIN] = -np.inf
     return found

@@ -151,11 +151,6 @@ def like_fitted(data: Any, columns: tuple[str, ...] | None) -> Dataset:
     return read(dataset, columns=columns)
 
 
-def reach_of(encoder: Encoder) -> int:
-    """The steps that a causal embedding sees, its own included."""
-    return adapt(encoder).reach
-
-
 def fitted_encoder(model: Encoder, dataset: Dataset) -> Encoder:
     """`model` itself, or a copy pretrained on `dataset` if it is an unfitted estimator."""
     if not _is_unfitted(model):

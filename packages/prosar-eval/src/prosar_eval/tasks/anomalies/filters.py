@@ -6,34 +6,83 @@ from numpy.typing import ArrayLike
 
 from prosar_eval.tasks.arrays import Array
 
+_END_WIDTH = 9  # a one-sided median lags a slope by half its width, so it is kept short
+
 
 def quantiles(values: Array, levels: ArrayLike, axis: int = 0) -> Array:
     """As `np.nanquantile` by the nearest value, but much faster, and silent if all is NaN."""
-    ordered = np.sort(np.moveaxis(values, axis, 0), axis=0)
-    if not len(ordered):
-        ordered = np.full((1, *ordered.shape[1:]), np.nan)
-    last = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
-    places = np.rint(np.multiply.outer(np.atleast_1d(levels), last)).astype(int)
-    return np.take_along_axis(ordered, places, axis=0)
+    ordered = np.array(np.moveaxis(values, axis, -1), order="C")
+    if not ordered.shape[-1]:
+        ordered = np.full((*ordered.shape[:-1], 1), np.nan)
+    ordered.sort()
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True) - 1, 0)
+    places = np.rint(last * np.atleast_1d(levels)).astype(int)
+    return np.moveaxis(np.take_along_axis(ordered, places, axis=-1), -1, 0)
 
 
-def moving_mean(values: Array, width: int) -> Array:
-    """The centred mean of deviations, shrunk where steps are missing so that its noise stays."""
-    if width == 1:
-        return values
+def median(values: Array, axis: int = 0) -> Array:
+    return np.asarray(quantiles(values, 0.5, axis)[0])
+
+
+def moving_mean(values: Array, width: int) -> tuple[Array, Array]:
+    """The centred mean of the values that are there, and their share of the window."""
     known = np.isfinite(values)
+    complete = known.all()  # then one line's shares serve for all
+    present = (known[:1, :, :1] if complete else known).astype(values.dtype)
     sums, shares = (
         scipy.ndimage.uniform_filter1d(part, width, axis=1, mode="constant")
-        for part in (np.where(known, values, 0), known.astype(values.dtype))
+        for part in (values if complete else np.where(known, values, 0), present)
     )
-    mean: Array = sums / np.sqrt(np.where(known, shares, np.nan))
-    return mean
+    return sums / np.where(present, shares, np.nan), shares
 
 
-def moving_least(values: Array, width: int) -> Array:
-    """The least value within `width` steps, centred; NaN only if they all are."""
-    least = scipy.ndimage.minimum_filter1d(np.fmin(values, np.inf), width, axis=1, mode="nearest")
-    return np.where(np.isinf(least), np.nan, least)
+def moving_min(values: Array, width: int, *, beyond: float = np.inf) -> Array:
+    """The least of the `width` centred windows' `values` that hold each step; NaN if all are.
+
+    Values past the ends count as `beyond`.
+    """
+    origin = width % 2 - 1  # a window of even width has one more step before its centre
+    least = scipy.ndimage.minimum_filter1d(
+        np.fmin(values, np.inf), width, axis=1, mode="constant", cval=beyond, origin=origin
+    )
+    least[np.isinf(least)] = np.nan
+    return np.asarray(least)
+
+
+def moving_max(values: Array, width: int) -> Array:
+    """The greatest of `values`, which hold no NaN, within `width` steps, centred."""
+    return np.asarray(scipy.ndimage.maximum_filter1d(values, width, axis=1))
+
+
+def moving_median(values: Array, width: int) -> Array:
+    """The centred median of `width` observed values; near a series' ends, of the nearest few."""
+    lines = np.moveaxis(values, 1, 2)
+    known = np.isfinite(lines)
+    joined = lines[known]  # SciPy's fast algorithm takes one line
+    medians = scipy.ndimage.median_filter(joined, width)
+
+    counts = known.sum(axis=2).reshape(-1, 1)
+    stops = np.cumsum(counts, axis=0)
+    starts = stops - counts
+    near = np.arange(min(width // 2, values.shape[1]))
+    line, offset = np.nonzero(near < counts)
+    first, last = starts[line], stops[line] - 1
+    for steps in (first + offset[:, None], last - offset[:, None]):
+        begin = np.maximum(np.minimum(steps - _END_WIDTH // 2, last + 1 - _END_WIDTH), first)
+        neighbours = np.minimum(begin + np.arange(_END_WIDTH), last)
+        medians[steps[:, 0]] = median(joined[neighbours], axis=1)
+
+    result = np.full_like(lines, np.nan)
+    result[known] = medians
+    return np.moveaxis(result, 2, 1)
+
+
+def run_lengths(mask: Array) -> Array:
+    """At each True step, the length of the run of True that it lies in; elsewhere 0."""
+    along_time = np.zeros((3, 3, 3), dtype=bool)
+    along_time[1, :, 1] = True
+    runs, _ = scipy.ndimage.label(mask, along_time)
+    return np.where(mask, np.bincount(runs.ravel())[runs], 0)
 
 
 def bridged(values: Array, longest: int) -> Array:

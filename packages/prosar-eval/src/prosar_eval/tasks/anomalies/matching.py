@@ -8,11 +8,11 @@ import numpy as np
 from prosar_eval.data import Dataset
 from prosar_eval.tasks.anomalies.normal import FOLDS, Units
 from prosar_eval.tasks.arrays import Array, Scaling, any_value, chunks, squared_distances, subsample
-from prosar_eval.tasks.encoders import Encoder, StepEmbeddings, reach_of
+from prosar_eval.tasks.encoders import Encoder, StepEmbeddings, adapt
 
-_STEPS_A_FOLD = 1024
-_WHITENING_FLOOR = 0.01
-_EMBEDDING_LENGTH = 8
+_STEPS_A_FOLD = 1024  # embeddings kept; the cost of matching grows with them
+_WHITENING_FLOOR = 0.01  # of a variance
+_EMBEDDING_LENGTH = 8  # the window that an embedding stands for, as recent steps count most
 
 
 @runtime_checkable
@@ -31,13 +31,17 @@ class Matcher(Protocol):
         """Yield (length, stride, distances), the last (series, windows, channels, folds)."""
 
 
+def matcher_of(model: Encoder, units: Units) -> Matcher:
+    return model if isinstance(model, Matcher) else EmbeddingMatcher(model, units)
+
+
 class EmbeddingMatcher:
     """A `Matcher` for any encoder: the whitened causal embeddings of some normal steps."""
 
     def __init__(self, encoder: Encoder, units: Units) -> None:
         self._encoder = encoder
         self._centre, self._spread = units.centre[0], units.spread[0]
-        self.reach_ = reach_of(encoder)
+        self.reach_ = adapt(encoder).reach
 
     def learn_prototypes(self, folds: Sequence[Array], /) -> dict[str, Array]:
         banks = []
@@ -76,7 +80,7 @@ class EmbeddingMatcher:
 
     def encode(self, x: Array, /, *, causal: bool) -> Array:
         """The encoder's embeddings in its own units, with any calendar inputs standing still."""
-        still = np.ones((*x.shape[:2], getattr(self._encoder, "covariates", 0)))
+        still = np.ones((*x.shape[:2], adapt(self._encoder).covariates))
         inputs = np.concatenate([x * self._spread + self._centre, still], axis=2)
         return np.asarray(self._encoder.encode(inputs, causal=causal))
 
