@@ -150,7 +150,7 @@ def _summary(labels: Array, truth: Array | None, unfamiliar: int, unit: str) -> 
     notes = [verdict]
     if unfamiliar:
         notes.append(
-            f"{unfamiliar:,} {unit} are unlike all that were learned from: see `unfamiliar`."
+            f"Unlike all that were learned from: {unfamiliar:,} of the {unit}; see `unfamiliar`."
         )
     if max(counts.shape) > _CLASSES_SHOWN:
         notes.append(f"The table has the first {_CLASSES_SHOWN} classes.")
