@@ -1,9 +1,10 @@
-"""Forecast accuracy on five panels, two price markets and the nine long-horizon settings.
+"""Forecast accuracy and speed: nine panels, two price markets and nine long-horizon settings.
 
-    PROSAR_DATA=FOLDER python -m benchmarks.forecasting [panels] [prices] [long] [speed]
+    PROSAR_DATA=FOLDER python -m benchmarks.forecasting [panels] [prices] [long] [speed] [growth]
 
 FOLDER holds `panels/NAME.parquet` (id, time, y), `covariates/epf_NP.csv` and `epf_DE.csv`, and the
 forecasting benchmarks. Each figure is kept in `--cache`, so a stopped run goes on where it was.
+Chronos-2 needs the package chronos-forecasting, and downloads its weights. Use one thread.
 """
 
 import argparse
@@ -11,8 +12,9 @@ import json
 import os
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -20,30 +22,58 @@ import numpy as np
 import pandas as pd
 
 import prosar_eval
-from prosar_eval import Forecaster, before_backtest, read
-from prosar_models import ProSAR
+from benchmarks.harness import measure
+from prosar_eval import Forecaster, read
+from prosar_models.forecasting.pretrained import QuantileNetwork
 
-# Horizon, season, and the MASE published for TiRex (GIFT-Eval for M4, fev for the others).
+# The horizon, and the lag of MASE.
 PANELS = {
-    "m4_hourly": (48, 24, 0.722),
-    "m3_monthly": (18, 12, 0.831),
-    "m3_quarterly": (8, 4, 1.154),
-    "m1_monthly": (18, 12, 1.060),
-    "tourism_quarterly": (8, 4, 1.606),
+    "m4_hourly": (48, 24),
+    "m3_monthly": (18, 12),
+    "m3_quarterly": (8, 4),
+    "m1_monthly": (18, 12),
+    "tourism_quarterly": (8, 4),
+    "tourism_yearly": (4, 1),
+    "traffic_weekly": (8, 1),
+    "ausgrid_weekly": (8, 1),
+    "web_weekly": (8, 1),
 }
-MARKETS = {"epf_NP": 0.850, "epf_DE": 0.604}  # Chronos-2's MASE, published by fev-bench
+# Published MASE: TiRex's by GIFT-Eval for M4 and by fev otherwise, and Chronos-2's by fev-bench.
+TIREX = pd.Series([0.722, 0.831, 1.154, 1.060, 1.606], list(PANELS)[:5])
+MARKETS = {"epf_NP": 0.850, "epf_DE": 0.604}
 SETTINGS = [
     *((name, True) for name in ("ETTh1", "ETTh2", "ETTm1", "Electricity", "WTH")),
     *((name, False) for name in ("ETTh1", "ETTh2", "ETTm1", "WTH")),
 ]
+DAY = 24
+DAYS = 20
+
+
+class Untrained:
+    """The control's model: it supplies the same network, as it was before its training."""
+
+    def quantile_network(self) -> QuantileNetwork:
+        return QuantileNetwork().untrained()
+
+
 VARIANTS: dict[str, dict[str, Any]] = {
     "prosar": {},
-    "no pretraining": {},
-    "no gradient step": {"steps": 1, "settings": {"train.learning_rate": 1e-12}},
+    "adapt=False": {"adapt": False},
+    "untrained, adapt=False": {"model": Untrained(), "adapt": False},
 }
-DAY, DAYS = 24, 20
-_pretrained: dict[str, Any] = {}
-Kept = Callable[[str, Callable[[], Any]], Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where figures are kept, and whether they are of the test rows or of those before them."""
+
+    folder: Path
+    split: str
+
+    def kept(self, key: str, score: Callable[[str], Any]) -> Any:
+        if not (path := self.folder / f"{key}, {self.split}.json").exists():
+            path.write_text(json.dumps(score(self.split)))
+        return json.loads(path.read_text())
 
 
 def path_of(name: str) -> Path:
@@ -51,49 +81,73 @@ def path_of(name: str) -> Path:
 
 
 @cache
-def panel(name: str) -> tuple[prosar_eval.Dataset, list[np.ndarray]]:
-    """The rows before the test, and each whole series."""
-    table = pd.read_parquet(path_of(f"panels/{name}.parquet"))
-    groups = table.groupby("id", observed=True)
-    past = read(table[groups.cumcount(ascending=False) >= PANELS[name][0]])
-    return past, [groups.get_group(key)["y"].to_numpy() for key in past.ids or ()]
+def panel(name: str, split: str) -> tuple[prosar_eval.Dataset, list[np.ndarray]]:
+    """The rows before the scored ones, and each series with those rows."""
+    table, horizon = pd.read_parquet(path_of(f"panels/{name}.parquet")), PANELS[name][0]
+
+    def without_last(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[rows.groupby("id", observed=True).cumcount(ascending=False) >= horizon]
+
+    table = without_last(table) if split == "validation" else table
+    past, groups = read(without_last(table)), table.groupby("id", observed=True)["y"]
+    return past, [groups.get_group(key).to_numpy() for key in past.ids or ()]
 
 
 def naive_error(history: np.ndarray, season: int) -> float:
-    return float(np.abs(history[season:] - history[:-season]).mean())
+    changes = np.abs(history[season:] - history[:-season])
+    return float(changes.mean()) if changes.any() else np.nan
 
 
-def score_panel(name: str, variant: str) -> dict[str, Any]:
-    (horizon, season, _), (past, whole) = PANELS[name], panel(name)
-    started, model = time.process_time(), ProSAR(**VARIANTS[variant])
-    if variant == "no pretraining":
-        model = (_pretrained.get(name) or model.fit(before_backtest(past))).untrained()
-    forecaster = Forecaster(model, horizon=horizon).fit(past)
-    forecast, seconds = forecaster.predict(), time.process_time() - started
-    if variant == "prosar":
-        _pretrained[name] = forecaster.model_
-    truth = np.array([y[-horizon:] for y in whole])[..., None]
-    units = np.array([naive_error(y[:-horizon], season) for y in whole])[:, None, None]
-    held = ((forecast.lower <= truth) & (truth <= forecast.upper)).mean(axis=(1, 2))
-    by_size = held[np.argsort([np.abs(y[:-horizon]).mean() for y in whole])]
-    quarter = len(held) // 4
+def panel_scores(name: str, split: str, forecasts: np.ndarray) -> dict[str, float]:
+    """Score (3, series, horizon): the lower ends, the medians and the upper ends."""
+    (horizon, season), whole = PANELS[name], panel(name, split)[1]
+    truth = np.array([y[-horizon:] for y in whole])
+    units = np.array([naive_error(y[:-horizon], season) for y in whole])
+    lower, median, upper = forecasts
     return {
-        "mase": float(np.mean(np.abs(forecast.values - truth) / units)),
-        "naive": float(np.mean(np.abs(forecast.naive - truth) / units)),
-        "backtest": forecaster.backtest_["prosar"].mase,
-        "held": [float(part.mean()) for part in (held, by_size[:quarter], by_size[-quarter:])],
-        "seconds": seconds,
+        "mase": float(np.nanmean(np.abs(median - truth).mean(axis=1) / units)),
+        "held": float(np.mean((lower <= truth) & (truth <= upper))),
     }
 
 
-def score_market(name: str, variant: str) -> dict[str, float]:
+def score_panel(name: str, variant: str, split: str) -> dict[str, Any]:
+    past, started = panel(name, split)[0], time.process_time()
+    forecaster = Forecaster(horizon=PANELS[name][0], **VARIANTS[variant]).fit(past)
+    forecast, seconds = forecaster.predict(), time.process_time() - started
+    ours = np.stack([forecast.lower, forecast.values, forecast.upper])[..., 0]
+    naive = panel_scores(name, split, np.stack([forecast.naive[..., 0]] * 3))["mase"]
+    facts = {"naive": naive, "seconds": seconds, "weights": forecaster.weights_}
+    return panel_scores(name, split, ours) | facts
+
+
+@cache
+def chronos() -> Any:
+    from chronos import Chronos2Pipeline
+
+    return Chronos2Pipeline.from_pretrained("amazon/chronos-2", use_kernels=False)
+
+
+def score_chronos(name: str, split: str) -> dict[str, float]:
+    """Chronos-2 on each series alone. Batches are of similar lengths, and loading is not timed."""
+    horizon, pipeline = PANELS[name][0], chronos()
+    series = [y[:-horizon].astype(np.float32) for y in panel(name, split)[1]]
+    order, started = np.argsort([len(y) for y in series]), time.process_time()
+    quantiles, _ = pipeline.predict_quantiles(
+        [series[index] for index in order], horizon, [0.05, 0.5, 0.95], batch_size=64
+    )
+    seconds = time.process_time() - started
+    found = np.concat([own.numpy() for own in quantiles])[order.argsort()]
+    return panel_scores(name, split, np.moveaxis(found, 2, 0)) | {"seconds": seconds}
+
+
+def score_market(name: str, variant: str, split: str) -> dict[str, float]:
     data = read(path_of(f"covariates/{name}.csv"))
     inputs = [column for column in data.columns or () if column != "OT"]
     data = data.select(["OT", *inputs])
-    prices = data.values[0, :, 0]
-    first = len(prices) - DAYS * DAY
-    model = ProSAR(**VARIANTS[variant])
-    forecaster = Forecaster(model, horizon=DAY, targets=["OT"], known=inputs)
+    days = DAYS if split == "test" else 3 * DAYS
+    prices = data.values[0, : None if split == "test" else -DAYS * DAY, 0]
+    first = len(prices) - days * DAY
+    forecaster = Forecaster(horizon=DAY, targets=["OT"], known=inputs, **VARIANTS[variant])
     forecaster.fit(data.rows(0, first))
     errors = []
     for origin in range(first, len(prices), DAY):
@@ -107,91 +161,90 @@ def score_market(name: str, variant: str) -> dict[str, float]:
     return dict(zip(("mase", "naive"), np.mean(errors, axis=0).tolist(), strict=True))
 
 
-def score_setting(name: str, univariate: bool) -> dict[str, float]:
+def score_setting(name: str, univariate: bool, split: Any) -> dict[str, float]:
     problem = prosar_eval.forecasting_problem(prosar_eval.load(name), univariate=univariate)
-    model = ProSAR(covariates=problem.covariates).fit(problem.train, validation=problem.validation)
-    results = prosar_eval.evaluate_forecasting(problem, model, methods=["prosar"])
-    results += prosar_eval.forecasting_baselines(problem)
+    methods = ["prosar", "untrained"]
+    results = prosar_eval.evaluate_forecasting(problem, None, methods=methods, split=split)
+    results += prosar_eval.forecasting_baselines(problem, split=split)
     table = pd.DataFrame(results).groupby(["method", "metric"])["value"].mean()
     return {" ".join(key): value for key, value in table.items()}
 
 
-def autoets_seconds(name: str) -> float:
-    """CPU seconds for the same forecasts and intervals."""
-    from statsforecast.models import AutoETS
-
-    (horizon, season, _), started = PANELS[name], time.process_time()
-    for y in panel(name)[1]:
-        AutoETS(season).forecast(y[:-horizon], horizon, level=[90])
-    return time.process_time() - started
-
-
-def panels(kept: Kept) -> pd.DataFrame:
+def panels(run: Run) -> pd.DataFrame:
     rows = {}
-    for name, (*_, published) in PANELS.items():
-        found = {v: kept(f"{name} {v}", partial(score_panel, name, v)) for v in VARIANTS}
-        ours = found["prosar"]
+    for name in PANELS:
+        found = {v: run.kept(f"{name} {v}", partial(score_panel, name, v)) for v in VARIANTS}
+        if find_spec("chronos"):
+            found["Chronos-2"] = run.kept(f"{name} Chronos-2", partial(score_chronos, name))
         rows[name] = {variant: figures["mase"] for variant, figures in found.items()}
-        rows[name] |= {"seasonal-naive": ours["naive"], "TiRex (published)": published}
-        rows[name] |= dict(zip(("held", "smallest", "largest"), ours["held"], strict=True))
+        rows[name] |= {"seasonal-naive": found["prosar"]["naive"], "held": found["prosar"]["held"]}
     table = pd.DataFrame(rows).T
-    ratios = table.iloc[:, :-3].div(table["TiRex (published)"], axis=0)
-    table.loc["geometric mean over TiRex"] = np.exp(np.log(ratios).mean())
+    if run.split == "test":
+        table.insert(table.shape[1] - 1, "TiRex (published)", TIREX)
+        ratios = table.drop(columns="held").loc[TIREX.index].div(TIREX, axis=0)
+        table.loc["geometric mean of the first five over TiRex"] = np.exp(np.log(ratios).mean())
     return table
 
 
-def prices(kept: Kept) -> pd.DataFrame:
+def prices(run: Run) -> pd.DataFrame:
     rows = {}
     for name, published in MARKETS.items():
-        variants = ("prosar", "no gradient step")
-        found = {v: kept(f"{name} {v}", partial(score_market, name, v)) for v in variants}
+        variants = ("prosar", "untrained, adapt=False")
+        found = {v: run.kept(f"{name} {v}", partial(score_market, name, v)) for v in variants}
         rows[name] = {variant: figures["mase"] for variant, figures in found.items()}
-        rows[name] |= {
-            "seasonal-naive": found["prosar"]["naive"],
-            "Chronos-2 (published)": published,
-        }
+        rows[name]["seasonal-naive"] = found["prosar"]["naive"]
+        if run.split == "test":
+            rows[name]["Chronos-2 (published)"] = published
     table = pd.DataFrame(rows).T
     table.loc["mean"] = table.mean()
     return table
 
 
-def long(kept: Kept) -> pd.DataFrame:
+def long(run: Run) -> pd.DataFrame:
     rows = {}
     for name, univariate in SETTINGS:
         key = f"{name} {'univariate' if univariate else 'multivariate'}"
-        rows[key] = kept(key, partial(score_setting, name, univariate))
-    table = pd.DataFrame(rows).T[["prosar mse", "prosar mae", "linear mse", "seasonal-naive mse"]]
+        rows[key] = run.kept(key, partial(score_setting, name, univariate))
+    shown = ["prosar mse", "prosar mae", "untrained mse", "linear mse", "seasonal-naive mse"]
+    table = pd.DataFrame(rows).T[shown]
     for setting in ("univariate", "multivariate"):
         table.loc[f"mean, {setting}"] = table.filter(like=f" {setting}", axis=0).mean()
     return table
 
 
-def speed(kept: Kept, name: str = "m3_monthly") -> pd.DataFrame:
-    ours = kept(f"{name} prosar", partial(score_panel, name, "prosar"))["seconds"]
-    theirs = kept(f"{name} AutoETS", partial(autoets_seconds, name))
-    return pd.DataFrame(
-        {"prosar": ours, "AutoETS": theirs, "ratio": theirs / ours}, ["CPU seconds"]
-    )
+def speed(run: Run, name: str = "m3_monthly") -> pd.DataFrame:
+    """CPU seconds, ours with the backtest. Nothing here comes from the cache."""
+    seconds = {v: score_panel(name, v, run.split)["seconds"] for v in ("prosar", "adapt=False")}
+    seconds["Chronos-2"] = score_chronos(name, run.split)["seconds"]
+    table = pd.DataFrame({"CPU seconds": seconds})
+    return table.assign(**{"times faster": seconds["Chronos-2"] / table["CPU seconds"]})
+
+
+def growth(_: Run) -> pd.DataFrame:
+    """Seconds and added memory for many monthly series of 100 rows, from a DataFrame."""
+    rows, months = {}, pd.date_range("2010", periods=100, freq="MS")
+    for count in (10_000, 100_000):
+        values = 100 + np.random.default_rng(0).normal(size=(count, 100)).cumsum(axis=1)
+        ids = np.arange(count).repeat(100)
+        table = pd.DataFrame({"id": ids, "time": np.tile(months, count), "y": values.ravel()})
+        timing = measure(lambda t=table: Forecaster(horizon=12).fit(t).predict(), budget=0)
+        rows[f"{count:,} series"] = {"seconds": timing.seconds, "MB": timing.peak_mb}
+    return pd.DataFrame(rows).T
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (panels, prices, long, speed)}
+    parts = {part.__name__: part for part in (panels, prices, long, speed, growth)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--cache", type=Path, default=Path("runs/forecasting"))
+    parser.add_argument("--split", choices=["test", "validation"], default="test")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
-
-    def kept(key: str, measure: Callable[[], Any]) -> Any:
-        if not (path := arguments.cache / f"{key}.json").exists():
-            path.write_text(json.dumps(measure()))
-        return json.loads(path.read_text())
-
-    ProSAR(steps=1).fit(np.sin(np.arange(200.0))[None, :, None])  # compiles the DTW kernels
+    Forecaster(adapt=True).fit(np.sin(np.arange(200.0)))  # imports torch and loads the kernels
     for name in arguments.parts or parts:
-        table = parts[name](kept)
+        table = parts[name](Run(arguments.cache, arguments.split))
         print(f"\n| {name} | {' | '.join(table)} |\n|---{'|---:' * table.shape[1]}|")
         for label, row in table.iterrows():
             cells = ("" if np.isnan(value) else f"{value:.3f}" for value in row)

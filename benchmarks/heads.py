@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from benchmarks.harness import Row, measure
 from prosar_eval.protocols import forecasting, svm
 from prosar_eval.protocols.problem import HORIZONS
-from prosar_eval.tasks.forecasting.ridge import Samples, fit_ridges
+from prosar_eval.protocols.ridge import Samples, fit_ridges
 
 FEATURES = 320
 

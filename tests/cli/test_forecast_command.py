@@ -23,7 +23,8 @@ def test_tomorrows_file_is_forecast_by_the_kept_forecaster(ok, make_plant):
     make_plant(624).to_csv("later.csv", index=False)
     assert "Using the forecaster kept" in ok(*command, "tomorrow.csv", "later.csv")
     table, truth = pd.read_csv("tomorrow.csv", parse_dates=["time"]), make_plant(648)[624:]
-    assert list(table) == ["time", "flow", "flow_lower", "flow_upper", "flow_q0.1", "flow_q0.9"]
+    suffixes = ["", "_lower", "_upper", "_q0.1", "_q0.9", "_mean"]
+    assert list(table) == ["time", *(f"flow{suffix}" for suffix in suffixes)]
     assert table.time.tolist() == truth.date.tolist()
     np.testing.assert_allclose(table.flow, truth.flow, atol=8)
     assert "kept" not in ok(*command, "again.csv", "later.csv", "--refit")
@@ -46,3 +47,20 @@ def test_future_rows_set_the_horizon_the_targets_and_the_known_inputs(prosar, ok
     ok("viz", "forecast", "--out", "shop.svg")
     drawn = Path("shop.svg").read_text()
     assert ("sales" in drawn, "seasonal naive" in drawn, "price" in drawn) == (True, True, False)
+
+
+def test_a_planner_gets_the_total_the_backtest_and_a_verdict_for_each_target(ok):
+    rng, weeks = np.random.default_rng(0), pd.date_range("2023-01-02", periods=80, freq="W-MON")
+    table = pd.DataFrame({"store": np.repeat([7, 12], 80), "date": np.tile(weeks, 2)})
+    table = table.assign(sales=rng.normal(500, 20, 160), visits=rng.normal(90, 5, 160))
+    table.to_csv("stores.csv", index=False)
+    options = ["--horizon", 4, "--total", "--no-adapt", "--backtest", "past.csv"]
+    printed = " ".join(ok("forecast", "stores.csv", *options, "--out", "next.csv").split())
+    for words in ("sales: prosar", "visits: prosar", "13 cutoffs between 2024-03-18", "wape bias"):
+        assert words in printed
+    rows = pd.read_csv("next.csv").set_index(["series", "time"])
+    np.testing.assert_allclose(rows.sales["total"], rows.sales_mean["7"] + rows.sales_mean["12"])
+    past = pd.read_csv("past.csv", parse_dates=["time"]).query("target == 'sales'")
+    joined = past.merge(table, left_on=["series", "time"], right_on=["store", "date"])
+    assert len(joined) == 2 * 13 * 4
+    np.testing.assert_allclose(joined.truth, joined.sales)

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from prosar_eval.protocols.forecasting import PENALTIES
-from prosar_eval.tasks.forecasting.ridge import Samples, fit_ridges
+from prosar_eval.protocols.ridge import Samples, fit_ridges
 
 
 def samples(rng, weights, rows):

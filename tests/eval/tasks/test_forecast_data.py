@@ -175,7 +175,8 @@ def test_widths_follow_the_hour(rng, forecast):
 
 @pytest.mark.parametrize("tail", [[0] * 3, [np.nan] * 30])
 def test_a_shutdown_or_an_outage_widens_the_intervals(rng, forecast, tail):
-    y = daily_wave(960, rng) + 5000
+    # The level wanders: about a fixed one, an outage would rightly cost no certainty.
+    y = daily_wave(960, rng) + 5000 + rng.normal(0, 20, 960).cumsum()
     usual, found = forecast(hourly(y)), forecast(table := hourly(np.append(y[: -len(tail)], tail)))
     assert found.times[0][0] > table.index[-1]
     assert (found.upper - found.lower).mean() > 1.3 * (usual.upper - usual.lower).mean()

@@ -10,8 +10,7 @@ from prosar_eval import Forecaster, load, read
 from prosar_eval.tasks.arrays import Scaling
 from prosar_eval.tasks.forecasting import baselines
 from prosar_eval.tasks.forecasting.autoregression import fit_maps, window_products
-from prosar_eval.tasks.forecasting.members import Members
-from prosar_eval.tasks.forecasting.panel import Origins, Panel
+from prosar_eval.tasks.forecasting.panel import Panel
 from prosar_eval.tasks.forecasting.stacking import average, error_products
 
 
@@ -25,7 +24,6 @@ def panel_of(values, horizon, periods=(1,)):
         np.array([values.shape[1]]),
         horizon,
         periods,
-        0 * lines[:, :1],
     )
 
 
@@ -68,7 +66,8 @@ def test_a_few_hundred_rows_give_units_dates_and_a_backtest(plant, encoder):
     assert (frame["heat_lower"] < frame["heat"]).all()
     errors = forecaster.backtest_
     assert max(errors["prosar"].mse, errors["linear"].mse) < 0.05 * errors["last-value"].mse
-    assert (forecaster.backtest_rows_, forecaster.model_.rows_seen_) == (60, 240)
+    assert forecaster.backtest_rows_ == 60
+    assert not hasattr(forecaster.model_, "rows_seen_")  # nothing is pretrained
     pd.testing.assert_frame_equal(past, table[:300])
 
 
@@ -192,25 +191,26 @@ def test_the_backtest_finds_no_skill_in_noise_and_names_the_worst_series(encoder
     assert ours["mae"].mean() > 0.98 * np.abs(np.delete(x, 7, 0)[:, 160:]).mean()
 
 
-def test_rows_after_the_origin_change_no_member(plant):
-    x = (plant(700).to_numpy().T - [[5000], [0]]) / [[300], [1]]
-    x[0, 640:655] = np.nan
-    fitted = Members(panel_of(x, 12, (24, 168)), np.array([600])).fitted
-    origin, found = Origins(np.array([0]), np.array([649]), np.array([0])), []
-    for change in (0, 100):
-        x[:, 650:] += change
-        members = Members(panel_of(x, 12, (24, 168)), np.array([600]), fitted)
-        batch = members.batches.at(members.places(origin))
-        found.append([*members.propose(origin).values, *batch.values()])
-    for before, after in zip(*found, strict=True):
-        np.testing.assert_allclose(before, after, atol=1e-5)
+def test_the_backtest_never_sees_what_it_scores(plant):
+    table, found = plant(700), []
+    table.iloc[640:655, 0] = np.nan
+    for _ in range(2):
+        rows = Forecaster(horizon=12).fit(table).scores_.to_frame()
+        found.append(rows[(rows["time"] >= table.index[680]) & (rows["cutoff"] < table.index[680])])
+        table.iloc[680:] += table.std()
+    columns = ["forecast", "lower", "upper", "mean", "seasonal-naive", "linear", "last-value"]
+    assert len(found[0]) > 100
+    # Only the scale on which the targets are weighed against each other comes from all rows.
+    for target, noise in [("load", 30), ("heat", 0.1)]:
+        before, after = (rows.loc[rows["target"] == target, columns] for rows in found)
+        np.testing.assert_allclose(before, after, atol=0.02 * noise)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9])
 def test_intervals_cover_later_rows(plant, encoder, level):
     data = read(plant(3000))
     forecaster = Forecaster(encoder(), horizon=6, coverage=level).fit(data.rows(0, 1800))
-    assert held(forecaster, data, range(1800, 2990, 17)).mean() == pytest.approx(level, abs=0.06)
+    assert held(forecaster, data, range(1800, 2990, 7)).mean() == pytest.approx(level, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import torch
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 from torch import nn
 
 from prosar_augment import Stages
@@ -19,7 +19,7 @@ from prosar_models import distributed, monitoring
 from prosar_models.config import data_kind
 from prosar_models.devices import explained_memory_errors, resolve_device
 from prosar_models.encoders.plain import unwrapped
-from prosar_models.forecasting.adaptation import QuantileNetwork
+from prosar_models.forecasting.pretrained import QuantileNetwork
 from prosar_models.inference import Runner
 from prosar_models.io.inputs import (
     Array,
@@ -300,9 +300,11 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         return self._joined(stages, ("original", "prototype", "semantic", "corrupted", "view"), x)
 
     def quantile_network(self) -> QuantileNetwork:
-        """Return the network that `Forecaster` adapts."""
-        check_is_fitted(self)
-        return QuantileNetwork.of(self._runner.model.encoder, self._state, self._runner.device)
+        """Return the shipped network that `Forecaster` uses. It needs no `fit`."""
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(1 << 31)
+        return QuantileNetwork(seed=int(seed), device=str(self.device))
 
     def fitted_on(self, x: Any) -> bool:
         """Say whether `x` is exactly what pretraining saw."""

@@ -1,5 +1,8 @@
 """`prosar forecast`."""
 
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -7,11 +10,9 @@ from typer import Option
 from prosar_cli.options import Output, Task, comma_list
 
 if TYPE_CHECKING:
-    from prosar_cli.output.terminal import Table
-    from prosar_eval import Forecaster
+    import pandas as pd
 
-_TARGETS_SHOWN = 8
-_CLEAR_DIFFERENCE = 0.02
+    from prosar_eval import Dataset, Forecast, Forecaster
 
 
 def forecast(
@@ -34,6 +35,16 @@ def forecast(
     quantiles: Annotated[
         str | None, Option(metavar="P,Q", help="Quantiles to add, such as 0.1,0.5,0.9.")
     ] = None,
+    adapt: Annotated[
+        bool | None,
+        Option(help="Whether to fine-tune on the file; by default if it has many series."),
+    ] = None,
+    backtest: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each backtest forecast beside the truth.")
+    ] = None,
+    total: Annotated[
+        bool, Option("--total", help="Add rows for the sum of all series, with its own interval.")
+    ] = False,
     refit: Annotated[
         bool, Option("--refit", help="Fit again, even if the run keeps a forecaster that suits.")
     ] = False,
@@ -43,99 +54,106 @@ def forecast(
 
     \b
     Example:
-      prosar forecast runs/plant plant.csv --horizon 48 --out next.csv
+      prosar forecast plant.csv --horizon 48 --out next.csv
     """
+    import pandas as pd
+
     from prosar_cli.commands.workspace import Workspace
+    from prosar_cli.output.backtest import backtest_table
     from prosar_cli.output.frames import write_table
     from prosar_cli.output.terminal import note
     from prosar_eval import Forecaster
     from prosar_eval.protocols.identity import digest
-    from prosar_eval.tasks.forecasting.columns import usual_horizon, value_ends
-    from prosar_eval.tasks.forecasting.forecaster import MAX_HORIZON
-    from prosar_eval.tasks.forecasting.quantiles import checked_levels
+    from prosar_eval.tasks.forecasting.columns import usual_horizon
+    from prosar_eval.tasks.forecasting.distributions import checked_levels
+    from prosar_eval.tasks.forecasting.forecaster import check_horizon
 
     targets = None if target is None else comma_list(target)
     inputs = None if known is None else comma_list(known) if known else []
-    try:
-        levels = quantiles and [float(level) for level in comma_list(quantiles)]
-    except ValueError:
-        raise ValueError(
-            f"--quantiles takes numbers such as 0.1,0.5,0.9; got {quantiles}"
-        ) from None
-    checked_levels(coverage, levels or None)
-    workspace = Workspace(task, pretrained=True, known=inputs or ())
-    workspace.check_output(out)
+    levels = _levels(quantiles)
+    checked_levels(coverage, levels)
+    workspace = Workspace(task, pretrained=False, known=inputs or ())
+    workspace.model = _network(task)
+    for path in filter(None, (out, backtest)):
+        workspace.check_output(path)
     dataset = workspace.read()
     options: dict[str, Any] = {
         "horizon": horizon or usual_horizon(dataset, targets),
         "targets": targets,
         "known": workspace.known or None if inputs is None else inputs,
         "coverage": coverage,
-        "quantiles": levels or None,
+        "quantiles": levels,
+        "adapt": "auto" if adapt is None else adapt,
     }
-    if options["horizon"] > MAX_HORIZON:
-        raise ValueError(f"horizon must be 1 to {MAX_HORIZON} steps, got {options['horizon']}")
+    check_horizon(options["horizon"])
     fresh = Forecaster(workspace.model, **options)
 
     def suits(kept: Forecaster, _: object) -> bool:
         same_options = digest({name: getattr(kept, name) for name in options}) == digest(options)
         return same_options and kept.suits(dataset)
 
-    fitted = workspace.fitted(
-        "forecaster", fresh.fit, Forecaster.load, options=options, suits=suits, refit=refit
-    )
-    forecaster = fitted.task
-    if forecaster.known_:
-        note([f"forecasting {', '.join(forecaster.targets_)} given {', '.join(forecaster.known_)}"])
-    result = forecaster.predict(dataset if fitted.on_other_data else None)
-    ends = value_ends(dataset.values).max(axis=1)
-    blank = int((dataset.lengths - ends).min())
-    if blank and blank != options["horizon"] and not forecaster.known_:
-        advice = f"--horizon {blank} fills them"
-        note([f"the forecast follows the {blank:,} blank rows at the end; {advice}"])
-    write_table(out, table := result.to_frame())
-    backtest = _backtest(forecaster, kept=fitted.on_other_data)
-    workspace.conclude("forecast", backtest, frames={"forecast": table})
-
-
-def _backtest(forecaster: Forecaster, *, kept: bool) -> Table:
-    from prosar_cli.output.terminal import Table
-
-    def cells(target: str, method: str, mae: float, mase: float, coverage: float) -> list[str]:
-        figures = [f"{mae:.4g}" if mae < 1000 else f"{mae:,.0f}", f"{mase:.3f}", f"{coverage:.0%}"]
-        return [target, method, *("" if "nan" in figure else figure for figure in figures)]
-
-    scores, shown = forecaster.scores_, forecaster.targets_[:_TARGETS_SHOWN]
-    rows = [cells(*row) for row in scores.by_target().reset_index().to_numpy() if row[0] in shown]
-    notes = [
-        _verdict({name: errors.mase for name, errors in forecaster.backtest_.items()}),
-        f"From {scores.origins:,} origins, 1 to {scores.leads} steps ahead. mae is in the target's "
-        f"units, and mase is that over the earlier mean change in {scores.period} steps. "
-        f"The intervals should hold {forecaster.coverage:.0%}.",
-    ]
-    if len(scores.ids) > 1 or len(forecaster.targets_) > len(shown):
-        worst = (
-            f"{target if len(scores.ids) == 1 else series} "
-            f"({f'{target}, ' * (len(shown) > 1 and len(scores.ids) > 1)}"
-            f"mase {ours:.2f}, seasonal-naive {naive:.2f})"
-            for (series, target), ours, naive in scores.worst().itertuples()
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        fitted = workspace.fitted(
+            "forecaster", fresh.fit, Forecaster.load, options=options, suits=suits, refit=refit
         )
-        notes.append(f"Worst: {'; '.join(worst) or 'none'}.")
-    if kept:
-        notes.append("This backtest is of the file first fitted on; --refit fits on this one.")
-    title = f"Backtest on the last {forecaster.backtest_rows_:,} rows"
-    return Table(title, ["target", "method", "mae", "mase", "coverage"], rows, notes, labels=2)
+        forecaster = fitted.task
+        result = forecaster.predict(dataset if fitted.on_other_data else None)
+    note(str(warning.message) for warning in caught)
+    note(_what_is_forecast(forecaster, dataset))
+    table = result.to_frame()
+    frames = _for_the_figure(result, forecaster, with_backtest=not fitted.on_other_data)
+    if total and len(result.values) > 1:
+        table = pd.concat([table.astype({"series": str}), result.total().to_frame()])
+    if backtest is not None:
+        write_table(backtest, forecaster.scores_.to_frame())
+    write_table(out, table)
+    summary = backtest_table(forecaster, of_other_file=fitted.on_other_data)
+    workspace.conclude("forecast", summary, frames=frames, coverage=coverage)
 
 
-def _verdict(mase: dict[str, float]) -> str:
-    ours = mase.pop("prosar")
-    best = min(mase, key=mase.__getitem__)
-    if not mase[best] > 0:
-        return "A simple baseline makes no error on these rows, or nothing in them changes."
-    change = ours / mase[best] - 1
-    if abs(change) < _CLEAR_DIFFERENCE:
-        return f"prosar is level with {best}, the best baseline (mase {ours:.3f})."
-    return (
-        f"prosar's error is {abs(change):.0%} {'lower' if change < 0 else 'HIGHER'} than that of "
-        f"{best}, the best baseline (mase {ours:.3f} against {mase[best]:.3f})."
-    )
+def _levels(quantiles: str | None) -> list[float] | None:
+    try:
+        return [float(level) for level in comma_list(quantiles)] if quantiles else None
+    except ValueError:
+        raise ValueError(f"--quantiles takes numbers such as 0.1,0.9; got {quantiles}") from None
+
+
+def _network(task: Task) -> Any:
+    """The network stands in for the model, so that only fine-tuning has to import torch."""
+    from prosar_models.forecasting.pretrained import QuantileNetwork
+
+    if (device := task.training.device) != "auto":
+        from prosar_models import resolve_device
+
+        resolve_device(device)
+    return QuantileNetwork(seed=task.training.seed or 0, device=device)
+
+
+def _what_is_forecast(forecaster: Forecaster, dataset: Dataset) -> Iterator[str]:
+    """Say how blank cells at the file's end were taken."""
+    from prosar_eval.tasks.forecasting.columns import planned_rows, value_ends
+
+    if forecaster.known_:
+        yield f"forecasting {', '.join(forecaster.targets_)} given {', '.join(forecaster.known_)}"
+        return
+    blank = int((dataset.lengths - value_ends(dataset.values).max(axis=1)).min())
+    if blank and blank != forecaster.horizon:
+        advice = f"--horizon {blank} fills them"
+        yield f"the forecast follows the {blank:,} blank rows at the end; {advice}"
+    elif forecaster.targets is None and (late := planned_rows(dataset, None)) > 1:
+        advice = "to forecast those rows from the other columns, name it with --target"
+        yield f"a column is blank in the last {late:,} rows, and is forecast after them; {advice}"
+
+
+def _for_the_figure(
+    result: Forecast, forecaster: Forecaster, *, with_backtest: bool
+) -> dict[str, pd.DataFrame]:
+    """The forecast with seasonal naive's, and each series' last forecast of the backtest."""
+    frames = {"forecast": result.to_long_frame()}
+    if with_backtest and (rows := forecaster.scores_.forecasts) is not None:
+        cutoffs = rows["cutoff"]
+        last = (
+            cutoffs.groupby(rows["series"]).transform("max") if "series" in rows else cutoffs.max()
+        )
+        frames["backtest"] = rows[cutoffs == last]
+    return frames

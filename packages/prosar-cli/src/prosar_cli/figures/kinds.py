@@ -61,6 +61,7 @@ KINDS = {
         shows="The targets' history, forecast and interval.",
         example="runs/plant --horizon 48 --channels flow",
         options=("file", *_PLACE, "horizon"),
+        pretrained=False,
         from_run=True,
     ),
     "anomalies": Kind(

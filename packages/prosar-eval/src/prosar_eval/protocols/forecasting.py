@@ -1,26 +1,28 @@
 """The forecasting protocol of TS2Vec, for the probe, the product's head and the baselines."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from prosar_eval.protocols.problem import ForecastingProblem
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
+from prosar_eval.protocols.ridge import MAX_SAMPLES, Samples, fit_ridges
 from prosar_eval.tasks.arrays import Array, subsample
 from prosar_eval.tasks.encoders import CONTEXT, Encoder, StepEmbeddings
-from prosar_eval.tasks.forecasting.backtest import Validation
 from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
 from prosar_eval.tasks.forecasting.clock import Clock
-from prosar_eval.tasks.forecasting.layout import Layout, Scales
-from prosar_eval.tasks.forecasting.members import Members
-from prosar_eval.tasks.forecasting.network import quantile_network
+from prosar_eval.tasks.forecasting.layout import Layout
+from prosar_eval.tasks.forecasting.members import Members, can_adapt, weighted_mean
+from prosar_eval.tasks.forecasting.network import QuantileNetwork, quantile_network
 from prosar_eval.tasks.forecasting.panel import Origins
-from prosar_eval.tasks.forecasting.ridge import MAX_SAMPLES, Samples, fit_ridges
+from prosar_eval.tasks.forecasting.scales import Scales
 from prosar_eval.tasks.forecasting.scoring import Predictor, mean_errors, score
 
 PENALTIES = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
-_MAX_FORECASTS, _MIN_ORIGINS = 300_000, 2000
+_MAX_FORECASTS = 300_000
+_MIN_ORIGINS = 2000
+_WEIGHING_FORECASTS = 3000  # origins times channels; neighbouring origins err alike
 
 
 def _origin_limit(channels: int) -> int:
@@ -44,38 +46,42 @@ class _Trial:
         self.name, self.setting, self.horizons = problem.name, problem.setting, problem.horizons
         stop = problem.ends[2 if split == "test" else 1]
         self.data = problem.data.rows(0, int(stop.max()))
-        clock, channels = (
-            Clock.of(self.data.rows(0, problem.ends[0].max())),
-            self.data.values.shape[2],
+        channels = self.data.values.shape[2]
+        clock = Clock.from_dataset(self.data, channels, problem.ends[0])
+        self.layout = Layout.from_dataset(
+            self.data, stop, clock, max(self.horizons), (channels, channels)
         )
-        self.layout = Layout.of(self.data, stop, clock, max(self.horizons), (channels, channels))
         self.train_end, self.validation_end = map(self.layout.place, problem.ends[:2])
         self.start = self.validation_end if split == "test" else self.train_end
         self.stop = self.layout.panel.lengths
-        scales = Scales.of(self.layout.panel, self.train_end)
-        self.panel = scales.apply(self.layout.panel, ())
-        self.factor = scales.spread / problem.scaling.spread[:, None]
+        self.scales = Scales.fit(self.layout.panel, self.train_end)
+        self.panel = self.scales.apply(self.layout.panel)
+        self.factor = self.scales.spread / problem.scaling.spread[:, None]
+        self._members: list[Members] = []
 
-    @cached_property
-    def members(self) -> list[Members]:
-        """Fitted on the training rows, and for a test also on all rows before it."""
-        ends = [self.train_end] + [self.start] * (self.start is not self.train_end)
-        return [Members(self.panel, end) for end in ends]
-
-    def head(self, encoder: Encoder) -> Predictor:
-        network, (early, *later) = quantile_network(encoder), self.members
-        early.adapt(network, start=None)
-        validation = Validation(early, self.validation_end)
-        for members in later:
-            members.adapt(network, start=early.fitted.network)
-        weights, validated = validation.mean_weights(), validation.validated
-        return partial(self.members[-1].forecast, weights=weights, validated=validated)
+    def head(self, network: QuantileNetwork | None) -> Predictor:
+        """`Forecaster`'s mean, with its members weighed on the validation rows."""
+        raw = self.layout.panel
+        if not self._members:
+            self._members = [Members.fit(raw, self.train_end, network, scales=self.scales)]
+            if self.start is not self.train_end:
+                self._members.append(Members.fit(raw, self.start, network, like=self._members[0]))
+        members = [fitted.with_network(network) for fitted in self._members]
+        early, late = members[0], members[-1]
+        if can_adapt(raw, self.train_end):
+            early.adapt(self.train_end)
+            if late is not early:
+                late.adapt(self.start, start=early.parameters.adapted_weights)
+        origins = self.panel.origins(self.train_end - 1, self.validation_end)
+        origins = origins[subsample(len(origins), _WEIGHING_FORECASTS // self.panel.channels + 100)]
+        truth = early.panel.future(origins, self.panel.horizon)
+        rows = int((self.validation_end - self.train_end).sum())
+        weights = early.weigh(early.propose(origins), truth, rows, median=False)
+        return lambda origins: weighted_mean(late.propose(origins).means, weights)
 
     def probe(self, encoder: Encoder) -> Predictor:
         embeddings, panel = StepEmbeddings(encoder, self.data), self.panel
-        steps = np.zeros(len(panel.time), dtype=int)
-        for first, rows in zip(panel.first, self.layout.rows, strict=True):
-            steps[first + rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        steps = self.layout.steps
 
         def embed(origins: Origins) -> Array:
             return embeddings.at(origins.series, steps[panel.rows(origins)])
@@ -131,17 +137,22 @@ def evaluate_forecasting(
     ----------
     encoder : frozen, and fitted on `problem.train` only
     methods : "probe" is ridge on the causal embedding and "prosar" is `Forecaster`'s mean.
-        "untrained-probe" and "untrained" are the same two under the controls' names.
+        "untrained-probe" is the probe under its control's name, and "untrained" is the forecaster
+        with its network as it was before training.
     seed : recorded in the results; nothing here depends on it
     split : with "validation", the validation rows are scored and no test row is used. They
         still pick the probe's penalty and the forecaster's stacking weights.
     """
     check_request(split, methods)
     trial = _trial(problem, split)
-    predictors = {
-        method: trial.probe(encoder) if method in PROBES else trial.head(encoder)
-        for method in methods
-    }
+    network, predictors = quantile_network(encoder), {}
+    for method in methods:
+        if method in PROBES:
+            predictors[method] = trial.probe(encoder)
+        elif method == "untrained" and network is not None:
+            predictors[method] = trial.head(network.untrained())
+        else:
+            predictors[method] = trial.head(network)
     return trial.results(predictors, seed)
 
 

@@ -1,1 +1,5 @@
-"""The network that predicts quantiles from normalised windows, and its adaptation."""
+"""The forecasting network, which is trained once on generated series and ships with the package.
+
+`seasons` and `smoothers` make candidate forecasts, `features` describes them, and `network` mixes
+them into quantiles. `generator` and `training` made its weights. Only training needs torch.
+"""

@@ -1,164 +1,143 @@
-"""Quantiles of the steps after a window, whatever the window's level and scale."""
+"""The quantile network. It runs on NumPy arrays to forecast, and on torch tensors to train.
+
+One small scorer, shared by all candidates, reads each candidate's errors. A perceptron reads the
+origin, and another each lead. The median is a weighted mean of the candidates plus an offset, and
+the other quantiles lie at positive distances from it. With its output layers at zero, as they are
+before training, it weighs the candidates by their inverse errors and has normal quantiles.
+"""
 
 from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+import numpy as np
 
-LEVELS = (0.05, 0.5, 0.95)
-WIDTH = 192
-_BLOCKS = 2
-_DECODER_WIDTH = 32
-_GATE_BANDS = 4
+from prosar_models.forecasting.features import (
+    BIAS,
+    CONTEXT,
+    LEAD_FEATURES,
+    LONG_RUN,
+    STATISTICS,
+    Features,
+)
+from prosar_models.forecasting.smoothers import CANDIDATES
+
+type Weights = Mapping[str, Any]
+
+LEVELS = (0.005, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.995)
+_MEDIAN = LEVELS.index(0.5)
+_SCORER_WIDTH = 24
+_SCORES = 4  # for each candidate; each lead mixes them in its own way
+_ORIGIN_WIDTH = 192
+_WIDTH = 128
+_FIRST_ERROR_POWER = 6.0  # the untrained network's weights fall with this power of the error
+_LEAST_ERROR = 0.1  # in units; keeps the logarithm of an exact candidate's error finite
+_LEAST_LOGIT = -30.0  # smaller shares would be subnormal numbers, which are slow
+
+_LAYERS = {
+    "scorer": (STATISTICS, _SCORER_WIDTH),
+    "scores": (_SCORER_WIDTH, _SCORES),
+    "origin": (CANDIDATES * STATISTICS + CONTEXT, _ORIGIN_WIDTH),
+    "origin_hidden": (_ORIGIN_WIDTH, _ORIGIN_WIDTH),
+    "origin_out": (_ORIGIN_WIDTH, 2 * _WIDTH),
+    "lead": (CANDIDATES + LEAD_FEATURES, _WIDTH),
+    "hidden": (_WIDTH, _WIDTH),
+    "last_hidden": (_WIDTH, _WIDTH),
+    "logits": (_WIDTH, CANDIDATES),
+    "score_weights": (_WIDTH, _SCORES),
+    "shape": (_WIDTH, len(LEVELS) + 1),
+}
+_OUTPUT_LAYERS = ("scores", "logits", "score_weights", "shape")
 
 
-def normalise(window: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Take the last value off (n, steps) windows and divide them by their spread.
+def _distances_from_gaps() -> Any:
+    """The matrix that adds up the gaps between neighbouring quantiles, outwards from the median.
 
-    Returns the network's input (n, steps + 1), which ends with the share of observed steps, and
-    the last values and spreads, each (n, 1).
+    Gaps of 1 give a normal distribution whose mean absolute deviation is 1.
     """
-    seen = ~window.isnan()
-    count = seen.sum(dim=1, keepdim=True).clamp(min=1)
-    latest = (seen * torch.arange(window.shape[1], device=window.device)).amax(1, keepdim=True)
-    last = window.gather(1, latest).nan_to_num()
-    change = (window - last).nan_to_num()
-    mean = change.sum(dim=1, keepdim=True) / count
-    spread = (change.square().sum(dim=1, keepdim=True) / count - mean.square()).clamp(min=0).sqrt()
-    scaled = change / spread.clamp(min=1e-12)
-    return torch.cat([scaled, count / window.shape[1]], dim=1), last, spread
+    normal = np.array([NormalDist(0, np.sqrt(np.pi / 2)).inv_cdf(level) for level in LEVELS])
+    gap, level = np.indices((len(LEVELS) - 1, len(LEVELS)))
+    signs = ((gap >= _MEDIAN) & (level > gap)) * 1.0 - ((gap < _MEDIAN) & (level <= gap))
+    return (signs * np.diff(normal)[:, None]).astype(np.float32)
 
 
-def pinball(quantiles: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
-    """Score (n, levels, leads) on `truth` (n, leads), NaN if unknown, with `weight` (n, 1)."""
-    levels = torch.linspace(LEVELS[0], LEVELS[-1], len(LEVELS), device=truth.device)[:, None]
-    known = ~truth.isnan()
-    error = truth.nan_to_num()[:, None] - quantiles
-    slope = (levels - (error < 0).to(error.dtype)) * (weight * known)[:, None]
-    return (error * slope).sum() / known.sum().clamp(min=1)
+def initial_weights(seed: int = 0) -> dict[str, Any]:
+    """The untrained network."""
+    rng, weights = np.random.default_rng(seed), {}
+    for name, (inputs, outputs) in _LAYERS.items():
+        spread = 0.0 if name in _OUTPUT_LAYERS else inputs**-0.5
+        weights[f"{name}.weight"] = rng.normal(0, spread, (inputs, outputs))
+        weights[f"{name}.bias"] = np.zeros(outputs)
+    weights["identity"] = rng.normal(0, 0.3, (CANDIDATES, _SCORER_WIDTH))
+    weights["distances"] = _distances_from_gaps()
+    return {name: value.astype(np.float32) for name, value in weights.items()}
 
 
-class WindowNetwork(nn.Module):
-    """A residual MLP over one channel's normalised window: what pretraining learns."""
+class Inputs(NamedTuple):
+    """`Features` on scales that suit a network.
 
-    def __init__(self, window: int, horizon: int) -> None:
-        super().__init__()
-        self.horizon = horizon
-        self.embed = nn.Linear(window + 1, WIDTH)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH))
-            for _ in range(_BLOCKS)
-        )
-        self.median = _zeros(WIDTH, horizon)
-        self.widths = _zeros(WIDTH, 2 * horizon)
-
-    def hidden(self, scaled: Tensor, context: Tensor | float = 0.0) -> Tensor:
-        """Map `normalise`'s windows to (n, WIDTH)."""
-        h: Tensor = self.embed(scaled) + context
-        for block in self.blocks:
-            h = h + block(F.layer_norm(h, (WIDTH,)))
-        return h
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        """Return the quantiles (n, levels, horizon), on the normalised scale."""
-        widths = F.softplus(self.widths(hidden)).unflatten(1, (2, -1))
-        return _quantiles(self.median(hidden), widths)
-
-    @torch.no_grad()
-    def inherit(self, other: WindowNetwork) -> None:
-        """Take the weights of a network of another size. New lags start with no influence, and
-        new leads as the last one known."""
-        self.blocks.load_state_dict(other.blocks.state_dict())
-        more = self.embed.in_features - other.embed.in_features
-        self.embed.weight.copy_(F.pad(other.embed.weight, (more, 0)))
-        self.embed.bias.copy_(other.embed.bias)
-        known = other.horizon
-        leads = torch.arange(self.horizon).clamp(max=known - 1)
-        for name, rows in (("median", leads), ("widths", torch.cat([leads, leads + known]))):
-            layer, source = getattr(self, name), getattr(other, name)
-            layer.weight.copy_(source.weight[rows])
-            layer.bias.copy_(source.bias[rows])
-
-
-class HorizonNetwork(nn.Module):
-    """A `WindowNetwork` that is told what a forecasting task knows.
-
-    Its median mixes the window network's own with simple seasonal forecasts and corrects the mix.
-    `batch` is an example, as described in `forward`, and gives the sizes.
+    Attributes
+    ----------
+    candidates : (origins, leads, CANDIDATES), unchanged
+    log_error : (origins, CANDIDATES), of the long-run errors
+    errors : (origins, CANDIDATES, STATISTICS), relative to the mean candidate's
+    origin, lead : (origins, inputs) and (origins, leads, inputs), for the two perceptrons
     """
 
-    def __init__(self, batch: Mapping[str, Tensor]) -> None:
-        super().__init__()
-        _, candidates, leads = batch["candidates"].shape
-        context, ahead = batch["context"].shape[1], batch["ahead"].shape[2]
-        self.window = WindowNetwork(batch["window"].shape[1], leads)
-        self.context = _zeros(context + 1, WIDTH)
-        self.gates = _zeros(WIDTH, (candidates + 3) * _GATE_BANDS)
-        self.correction = _zeros(WIDTH, leads)
-        places = torch.arange(1.0, leads + 1).sqrt() - 1
-        places = places / places[-1].clamp(min=1e-6) * (_GATE_BANDS - 1)
-        bands = (1 - (places - torch.arange(_GATE_BANDS)[:, None]).abs()).clamp(min=0)
-        self.bands = nn.Buffer(bands, persistent=False)
-        self.decoder = _Decoder(ahead, leads) if ahead else None
+    candidates: Any
+    log_error: Any
+    errors: Any
+    origin: Any
+    lead: Any
 
-    def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """Return the quantiles (n, levels, leads), in the window's units.
-
-        Parameters
-        ----------
-        batch : mapping
-            "window" (n, steps), NaN before a series starts; "context" (n, features), free of
-            scale; "candidates" (n, forecasts, leads); "unit" (n, 1) and "spread" (n, leads), the
-            usual size of errors now and at each lead's time of day; "ahead" (n, leads, features),
-            what is known of each lead, with no features if nothing is.
-        """
-        scaled, last, spread = normalise(batch["window"])
-        unit = batch["unit"]
-        context = torch.cat([batch["context"], (spread / unit).log1p()], dim=1)
-        hidden = self.window.hidden(scaled, self.context(context))
-        gates = self.gates(hidden).float().unflatten(1, (_GATE_BANDS, -1))
-        shares, timely = gates[..., :-2].softmax(dim=2), F.softplus(gates[..., -2:]).mT
-        own, correction = self.window.median(hidden), self.correction(hidden)
-        widths = F.softplus(self.window.widths(hidden).float()).unflatten(1, (2, -1))
-        with torch.autocast(hidden.device.type, enabled=False):
-            mixed = (shares[..., 1:] @ (batch["candidates"] - last[:, None]) * self.bands).sum(1)
-            change = mixed + (shares[..., 0] @ self.bands) * spread * own + unit * correction
-            timely = timely @ self.bands
-        widths = widths * unit[:, None] + timely * batch["spread"][:, None]
-        if self.decoder is not None:
-            told = self.decoder(hidden, batch["ahead"], change / unit)
-            change, widths = change + unit * told[:, 0], widths * 2 * told[:, 1:].sigmoid()
-        return _quantiles(last + change, widths)
-
-
-class _Decoder(nn.Module):
-    """One small MLP for all leads, so that a known input acts alike at each of them."""
-
-    def __init__(self, features: int, leads: int) -> None:
-        super().__init__()
-        self.state = nn.Linear(WIDTH, _DECODER_WIDTH)
-        self.inputs = nn.Linear(features + 1, _DECODER_WIDTH)
-        self.leads = nn.Parameter(torch.zeros(leads, _DECODER_WIDTH))
-        self.layers = nn.Sequential(
-            nn.GELU(),
-            nn.Linear(_DECODER_WIDTH, _DECODER_WIDTH),
-            nn.GELU(),
-            _zeros(_DECODER_WIDTH, len(LEVELS)),
+    @classmethod
+    def from_features(cls, features: Features) -> Inputs:
+        log_sizes = np.log(features.errors[..., :BIAS] + _LEAST_ERROR)
+        errors = np.concat([log_sizes, np.asinh(features.errors[..., BIAS:]) / 2], axis=2)
+        typical = np.einsum("ocs->os", errors)[:, None] / CANDIDATES
+        relative = 3 * np.asinh(errors - typical)
+        described = (0.5 * relative + 0.2 * typical).reshape(len(errors), -1)
+        return cls(
+            candidates=features.candidates,
+            log_error=np.einsum("ocs->oc", log_sizes[..., LONG_RUN:]) / (BIAS - LONG_RUN),
+            errors=relative,
+            origin=np.concat([described, np.asinh(features.context)], axis=1),
+            lead=np.asinh(np.concat([features.candidates, features.lead], axis=2)),
         )
 
-    def forward(self, hidden: Tensor, ahead: Tensor, change: Tensor) -> Tensor:
-        inputs = self.inputs(torch.cat([ahead, change.asinh()[..., None]], dim=2))
-        told: Tensor = self.layers(inputs + self.state(hidden)[:, None] + self.leads)
-        return told.mT
 
+def quantiles(weights: Weights, inputs: Inputs, xp: Any = np) -> Any:
+    """(origins, leads, LEVELS), relative to the features' centre and in their unit.
 
-def _quantiles(median: Tensor, widths: Tensor) -> Tensor:
-    return torch.stack([median - widths[:, 0], median, median + widths[:, 1]], dim=1)
+    `xp` is the library of the arrays: numpy or torch.
+    """
 
+    def linear(name: str, x: Any) -> Any:
+        flat = x.reshape(-1, x.shape[-1]) @ weights[f"{name}.weight"]
+        flat += weights[f"{name}.bias"]
+        return flat.reshape(*x.shape[:-1], -1)
 
-def _zeros(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
+    def relu(x: Any) -> Any:
+        return np.maximum(x, 0, out=x) if xp is np else xp.relu(x)
+
+    scores = linear("scores", relu(linear("scorer", inputs.errors) + weights["identity"]))
+    state = relu(linear("origin", inputs.origin))
+    state = state + relu(linear("origin_hidden", state))
+    state = linear("origin_out", state)[:, None]
+    shift, gate = state[..., :_WIDTH], state[..., _WIDTH:]
+
+    hidden = relu(linear("lead", inputs.lead) * (1 + 0.5 * xp.tanh(gate)) + shift)
+    hidden = hidden + relu(linear("hidden", hidden))
+    hidden = relu(linear("last_hidden", hidden))
+
+    logits = linear("logits", hidden) + (1 + linear("score_weights", hidden)) @ scores.mT
+    logits = logits - _FIRST_ERROR_POWER * inputs.log_error[:, None]
+    logits = logits - xp.amax(logits, axis=2, keepdims=True)
+    shares = xp.exp(logits.clip(min=_LEAST_LOGIT))
+    median = (shares * inputs.candidates).sum(axis=2) / shares.sum(axis=2)
+
+    shape = linear("shape", hidden)
+    offset, log_scale, log_gaps = shape[..., :1], shape[..., 1:2], shape[..., 2:]
+    scale = xp.exp(log_scale.clip(-12, 8))
+    distances = xp.exp(log_gaps.clip(-8, 6)) @ weights["distances"]
+    return median[..., None] + scale * (offset + distances)

@@ -1,4 +1,4 @@
-"""Forecasts from rolling origins in the held-out rows: they weigh, calibrate and judge."""
+"""How the forecasts did on held-out rows, beside the baselines."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,62 +6,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from prosar_eval.tasks.arrays import Array, subsample
+from prosar_eval.data import Dataset
+from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
-from prosar_eval.tasks.forecasting.layout import Scales
-from prosar_eval.tasks.forecasting.members import Members
-from prosar_eval.tasks.forecasting.panel import typical_length
-from prosar_eval.tasks.forecasting.quantiles import Calibration, Uncertainty
+from prosar_eval.tasks.forecasting.forecast import series_columns
+from prosar_eval.tasks.forecasting.layout import Layout
 from prosar_eval.tasks.forecasting.scoring import Errors, error_sums, mean_errors
+from prosar_eval.tasks.forecasting.validation import Validation
 
 METHODS = ("prosar", "seasonal-naive", "linear", "last-value")
-_MAX_CELLS, _ORIGINS_RANGE = 1_500_000, (100, 30_000)
-_MANY_SERIES = 8
-
-
-class Validation:
-    """The forecasts of `members` from the rows after those that they were fitted on."""
-
-    def __init__(self, members: Members, stop: Array) -> None:
-        self.members, panel, start = members, members.panel, members.stop
-        self.held, self.validated = stop - start, typical_length(stop - start)
-        origins = panel.origins(start - 1, stop)
-        limit = int(np.clip(_MAX_CELLS // (panel.channels * panel.horizon), *_ORIGINS_RANGE))
-        # Origins near the end have only short leads, which are easy: they are never scored.
-        whole = origins.room >= np.minimum(panel.horizon, self.held[origins.series])
-        if len(origins) > limit and whole.any():
-            origins = origins[whole][subsample(int(whole.sum()), limit)]
-        if not len(origins):
-            raise ValueError("the last rows hold too few values to backtest on: give more data")
-        reach = np.zeros_like(stop)
-        np.maximum.at(reach, origins.series, np.minimum(origins.room, panel.horizon))
-        self.origins, self.whole = origins, origins.room >= reach[origins.series]
-        self.proposals = members.propose(origins)
-        self.truth = panel.future(origins, panel.horizon)
-
-    def mean_weights(self) -> Array:
-        return self.members.weigh(self.proposals, self.truth, int(self.held.sum()), median=False)
-
-    def tune(self, levels: Array, cells: Array | bool = True) -> tuple[Array, Calibration, Array]:
-        """Stacking weights and a calibration from the marked `cells`, and with them the forecast
-        and then its quantiles from every origin."""
-        truth, rows = np.where(cells, self.truth, np.nan), 1 + int(self.held.sum() * np.mean(cells))
-        weights = self.members.weigh(self.proposals, truth, rows, median=True)
-        forecast = self.members.combine(self.proposals, weights, validated=self.validated)
-        uncertainty = Uncertainty.of(self.members, self.proposals, forecast)
-        calibration = Calibration.fit(uncertainty, truth - forecast, levels, rows)
-        return weights, calibration, np.vstack([forecast[None], calibration(uncertainty, forecast)])
-
-    def cross_fitted(self, bounds: Array) -> Array:
-        """The forecast and its lower and upper bound, tuned for each half of the held-out values
-        on the other: half of the series if there are many, or else half of the time."""
-        origins, horizon = self.origins, self.members.panel.horizon
-        if len(np.unique(origins.series)) >= _MANY_SERIES:
-            half = np.unique(origins.series, return_inverse=True)[1][:, None, None] % 2 == 0
-        else:
-            left = origins.room[:, None, None] - np.arange(horizon)
-            half = left > self.held[origins.series, None, None] / 2
-        return np.where(half, self.tune(bounds, ~half)[2], self.tune(bounds, half)[2])
+_ROUNDING = 1e-6  # of a series' spread; a truth on the interval's end counts as inside
 
 
 @dataclass(frozen=True)
@@ -76,6 +30,8 @@ class Backtest:
     naive, spread : (targets, series), MASE's denominator on that scale, and the scale
     origins, leads : the origins that were scored, and the most steps ahead
     period : the season of seasonal naive and of MASE, in steps
+    correlation : (targets,), the mean correlation between the series' errors at one time
+    forecasts : what `to_frame` returns; None if the forecaster was saved without them
     """
 
     targets: tuple[str, ...]
@@ -87,40 +43,68 @@ class Backtest:
     origins: int
     leads: int
     period: int
+    correlation: Array
+    forecasts: pd.DataFrame | None
 
     @classmethod
-    def of(
-        cls,
-        validation: Validation,
-        scales: Scales,
-        bounds: Array,
-        names: tuple[tuple[str, ...], tuple[str, ...]],
-        horizon: int,
-    ) -> Self:
-        """`bounds` are the levels of the interval's ends; `names` the targets and ids."""
-        members, whole = validation.members, validation.whole
-        panel, origins, truth = members.panel, validation.origins[whole], validation.truth[whole]
+    def from_validation(cls, validation: Validation, layout: Layout, dataset: Dataset) -> Self:
+        """Score every reading of `dataset`, whose first channels are the targets."""
+        members, origins, start = validation.members, validation.origins, validation.start
+        panel, horizon = members.panel, layout.leads.shape[1]
+        count, names = len(panel.lengths), (dataset.columns or ())[: panel.channels]
+        truth = panel.with_columns(values=layout.readings).future(origins, panel.horizon)
         truth[..., horizon:] = np.nan  # rows that are spare for a clock change
-        mean, spread = (part[: panel.channels] for part in (scales.mean, scales.spread))
-        floor, ceiling = (
-            ((bound - mean) / spread)[:, origins.series].T[..., None].astype(np.float32)
-            for bound in (scales.floor, scales.ceiling)
-        )
-        forecast, lower, upper = validation.cross_fitted(bounds)[:, whole].clip(floor, ceiling)
-        ridge = WindowRidge.fit(panel, members.stop) if len(panel.known) else members.fitted.ridge
-        forecasts = [
-            forecast,
+        found = validation.cross_fitted()
+        baselines = [
             SeasonalNaive(panel, panel.periods[0])(origins, panel.horizon),
-            ridge(panel, origins, panel.horizon),
+            WindowRidge.fit(panel, start)(panel, origins, panel.horizon),
             SeasonalNaive(panel, 1)(origins, panel.horizon),
         ]
-        sums = [error_sums(f - truth, origins.series, len(panel.lengths)) for f in forecasts]
-        inside = ((lower - 1e-6 <= truth) & (truth <= upper + 1e-6)).astype(np.float32)
-        covered = error_sums(inside, origins.series, len(panel.lengths))[1]
-        naive, leads = panel.naive_errors(members.stop), min(horizon, int(origins.room.max()))
-        return cls(
-            *names, np.stack(sums), covered, naive, spread, len(origins), leads, panel.periods[0]
+        forecasts = [found.median, *(members.in_units(own, origins) for own in baselines)]
+        scales = members.parameters.scales
+        _, spread = scales.of_targets(origins.series, panel.channels)
+        sums = [error_sums((own - truth) / spread, origins.series, count) for own in forecasts]
+        lower, upper = found.quantiles
+        inside = (lower - _ROUNDING * spread <= truth) & (truth <= upper + _ROUNDING * spread)
+
+        origin, target, lead = np.nonzero(~np.isnan(truth))
+        cutoff_rows = panel.rows(origins)[origin]
+        columns = {"truth": truth, "forecast": found.median, "lower": lower, "upper": upper}
+        columns |= {"mean": found.mean} | dict(zip(METHODS[1:], forecasts[1:], strict=True))
+        table = series_columns(dataset).iloc[origins.series[origin]].reset_index(drop=True)
+        table = table.assign(
+            target=pd.Categorical.from_codes(target, pd.Index(names)),
+            cutoff=layout.stamps_at(cutoff_rows),
+            time=layout.stamps_at(cutoff_rows + lead + 1),
+            lead=lead + 1,
+            **{name: cells[origin, target, lead] for name, cells in columns.items()},
         )
+        correlation = np.zeros(panel.channels)
+        if count > 1:
+            correlation = _mean_correlation(table, found.deviation[origin, target, lead])
+        return cls(
+            targets=names,
+            ids=dataset.ids or tuple(map(str, range(count))),
+            sums=np.stack(sums),
+            covered=error_sums(inside.astype(np.float32), origins.series, count)[1],
+            naive=panel.naive_errors(start),
+            spread=scales.spread[: panel.channels],
+            origins=len(origins),
+            leads=min(horizon, int(origins.room.max())),
+            period=panel.periods[0],
+            correlation=correlation,
+            forecasts=table,
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each series, target, cutoff and lead that was scored.
+
+        `cutoff` is the last time that the forecast saw, and `time` the one that it is for. Then
+        come the `truth`, the median `forecast`, `lower`, `upper`, `mean` and each baseline.
+        """
+        if self.forecasts is None:
+            raise ValueError("this forecaster was saved with its scores alone: fit it again")
+        return self.forecasts.copy()
 
     def errors(self) -> dict[str, Errors]:
         return {
@@ -142,11 +126,39 @@ class Backtest:
         return table[table["values"] > 0].reset_index()
 
     def by_target(self) -> pd.DataFrame:
-        """The means of `by_series` over the series, indexed by target and method."""
+        """The means of `by_series` over the series, indexed by target and method.
+
+        `bias` and `wape` are the sums of the errors and of their sizes, as shares of the sum of
+        the true values' sizes. A positive bias means that forecasts were too high.
+        """
         groups = self.by_series().groupby(["target", "method"], sort=False)
-        return groups[["mae", "mase", "coverage"]].mean().sort_index(level=0, sort_remaining=False)
+        table = groups[["mae", "mase", "coverage"]].mean().assign(bias=np.nan, wape=np.nan)
+        if (rows := self.forecasts) is not None:
+            for target, own in rows.groupby("target", observed=True):
+                errors = own[["forecast", *METHODS[1:]]].sub(own["truth"], axis=0)
+                size, place = (
+                    own["truth"].abs().sum() or np.nan,
+                    (table.index.get_level_values(0) == target),
+                )
+                table.loc[place, "bias"] = errors.sum().to_numpy() / size
+                table.loc[place, "wape"] = errors.abs().sum().to_numpy() / size
+        return table.sort_index(level=0, sort_remaining=False)
 
     def worst(self, count: int = 3) -> pd.DataFrame:
         """The series and targets with the highest MASE, with seasonal naive's beside it."""
         table = self.by_series().pivot(index=["series", "target"], columns="method", values="mase")
         return table[list(METHODS[:2])].dropna().nlargest(count, METHODS[0])
+
+
+def _mean_correlation(table: pd.DataFrame, deviation: Array) -> Array:
+    """For each target, how alike two series' standardised errors are at one cutoff and lead."""
+    score = np.tanh(
+        (table["truth"] - table["mean"]) / np.where(deviation > 0, 2 * deviation, np.inf)
+    )
+    cells = pd.DataFrame({"score": score, "square": score**2, "count": 1})
+    sums = cells.groupby([table["target"], table["cutoff"], table["lead"]], observed=True).sum()
+    products = sums["score"] ** 2 - sums["square"]
+    largest = sums["square"] * (sums["count"] - 1)
+    by_target = [part.groupby(level=0, observed=False).sum() for part in (products, largest)]
+    # Where no two series share a cutoff, the widest interval for their total is the safe one.
+    return np.asarray((by_target[0] / by_target[1]).fillna(1).clip(0, 1))

@@ -5,19 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.arrays import Array, chunks
 from prosar_eval.tasks.forecasting.autoregression import window_products
 from prosar_eval.tasks.forecasting.panel import Origins, Panel, typical_length
 
 LOOKBACK = 336
 PENALTIES = (0.1, 1.0, 10.0, 1e2, 1e3, 1e4, 1e5)
-_SEASONS_SEARCHED = 4
-
-
-def same_phase(rows: Array, period: int, steps: int) -> Array:
-    """For each of the `steps` after `rows`, the latest row so far at its phase: (rows, steps)."""
-    found: Array = rows[:, None] + (np.arange(steps) % period + 1 - period)
-    return found
+_SEASONS_SEARCHED = 4  # how far back a gap looks for a value at its phase
 
 
 class SeasonalNaive:
@@ -78,12 +72,14 @@ class WindowRidge:
     def __call__(self, panel: Panel, origins: Origins, steps: int) -> Array:
         """(origins, channels, steps)."""
         lookback = len(self.weights)
-        window = panel.cut(panel.filled, origins, 1 - lookback, lookback)
-        last = window[..., -1:].copy()
-        window -= last
-        window[..., -1] = 1
-        change = window.reshape(-1, lookback) @ self.weights[:, :steps]
-        forecast: Array = change.reshape(len(origins), -1, steps) + last
+        forecast = np.empty((len(origins), panel.channels, steps), dtype=np.float32)
+        for part in chunks(len(origins), panel.channels * lookback):
+            window = panel.cut(panel.filled, origins[part], 1 - lookback, lookback)
+            last = window[..., -1:].copy()
+            window -= last
+            window[..., -1] = 1
+            change = window.reshape(-1, lookback) @ self.weights[:, :steps]
+            forecast[part] = change.reshape(len(window), -1, steps) + last
         return forecast
 
 

@@ -3,7 +3,7 @@
 Seasons are then a fixed number of rows, across clock changes, nights and weekends.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,10 +13,14 @@ from prosar_eval.data import Dataset
 from prosar_eval.tasks.arrays import Array, any_value, subsample
 
 YEAR = 365.2425
-_DAY = 86_400_000
-_HOUR, _WEEK = _DAY // 24, 7 * _DAY
-_CHANCE = 1e-3
-_LONGEST_PERIOD, _SEARCHED_ROWS, _SEARCHED_SERIES = 1000, 20_000, 200
+_DAY = 86_400_000  # milliseconds
+_HOUR = _DAY // 24
+_WEEK = 7 * _DAY
+_CHANCE = 0.01  # an hour is closed if random gaps would leave one so empty less often than this
+# Without dates, the season is searched for in a sample that is enough to show any clear one.
+_LONGEST_PERIOD = 1000
+_SEARCHED_ROWS = 20_000
+_SEARCHED_SERIES = 200
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,11 @@ class Clock:
     periods: tuple[int, ...]
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
-        """Measure `dataset`, which holds the targets."""
+    def from_dataset(cls, dataset: Dataset, targets: int, ends: Array) -> Self:
+        """Measure the first `targets` channels of `dataset`, in the rows before `ends`."""
+        dataset = replace(dataset, values=dataset.values[..., :targets], columns=None)
+        if ends.max() < dataset.values.shape[1]:
+            dataset = dataset.rows(0, int(ends.max()))
         longest, everything = int(dataset.lengths.argmax()), np.empty(0, dtype=bool)
         if dataset.times is None or not dataset.has_dates:
             return cls(0, everything, 0, (_correlated_lag(dataset),))
@@ -86,6 +93,17 @@ class Clock:
         return int(len(self.opened) * (2 + horizon // self.opened.sum()))
 
 
+def same_times(dataset: Dataset, ends: Array) -> dict[object, list[int]]:
+    """Group the series that have the same time stamps and the same `ends`."""
+    groups: dict[object, list[int]] = {}
+    for series, (length, end) in enumerate(
+        zip(dataset.lengths.tolist(), ends.tolist(), strict=True)
+    ):
+        start = dataset.times[series][0] if dataset.times and length else None
+        groups.setdefault((start, length, end), []).append(series)
+    return groups
+
+
 def _local(times: pd.Index) -> Array:
     """Milliseconds on the wall clock since 1970."""
     stamps = pd.DatetimeIndex(times).tz_localize(None).to_numpy()
@@ -98,17 +116,18 @@ def _open_phases(dataset: Dataset, step: int) -> Array:
     assert dataset.times is not None
     phases = _WEEK // step
     passed, seen = np.zeros((2, phases))
-    for times, values in zip(dataset.times, dataset.values, strict=True):
-        phase = _local(times) // step % phases
-        passed += np.bincount(phase, minlength=phases)
-        seen += np.bincount(phase, any_value(values[: len(times)], 1), minlength=phases)
+    for group in same_times(dataset, dataset.lengths).values():
+        phase = _local(dataset.times[group[0]]) // step % phases
+        present = any_value(dataset.values[group, : len(phase)], 2).sum(axis=0)
+        passed += len(group) * np.bincount(phase, minlength=phases)
+        seen += np.bincount(phase, present, minlength=phases)
     # Series share outages, so only the weeks that pass count as evidence.
     weeks = np.floor(passed * dataset.lengths.max() / dataset.lengths.sum() + 1e-9)
     missing = 1 - seen.sum() / (passed[seen > 0].sum() + 1)
     opened = np.ones(phases, dtype=bool)
     for days in (1, 7):
         trials, found = (np.tile(x.reshape(days, -1).sum(axis=0), days) for x in (weeks, seen))
-        opened &= (found > 0) | (trials < 2) | (missing**trials * phases / days > _CHANCE * 10)
+        opened &= (found > 0) | (trials < 2) | (missing**trials * phases / days > _CHANCE)
     return opened
 
 

@@ -1,19 +1,25 @@
 """Which columns are forecast, which are known in advance, and which only have a past."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from prosar_eval.data import Dataset, read
 from prosar_eval.data.dataset import find_columns
-from prosar_eval.data.messages import listed
+from prosar_eval.data.messages import listed, quoted
 from prosar_eval.tasks.arrays import Array, any_value
 
 HORIZON = 24
-_PLAN_SHARE, _PLAN_HORIZONS = 0.1, 4
-_OPTIONAL_SHARE = 0.2
+# A column that has been blank for longer than both of these is dead, and marks no future rows.
+_PLAN_SHARE = 0.1
+_PLAN_HORIZONS = 4
+_OPTIONAL_SHARE = 0.2  # in text that is blank this often, such as holidays, a blank means "none"
+_INPUT_CORRELATION = 0.25  # well above chance from about 100 rows on
+_TARGET_NAMES = ("y", "target")
 
 
 def named(data: Any) -> Dataset:
@@ -49,11 +55,36 @@ def planned_rows(dataset: Dataset, targets: Sequence[str] | None) -> int:
 
 def usual_horizon(data: Any, targets: Sequence[str] | None) -> int:
     """As many steps as `data` has future rows, if it has any."""
-    dataset = named(data)
+    dataset = _with_calendar_columns(named(data))
     planned = planned_rows(dataset, _spelled(dataset, targets))
-    # Unless the targets are named, a column that is a row late or long dead makes no future rows.
-    plausible = targets is not None or 1 < planned <= dataset.lengths.max() / 3
-    return planned if planned and plausible else HORIZON
+    if targets is None and not 1 < planned <= dataset.lengths.max() / 3:
+        return HORIZON  # a column that is a row late or long dead makes no future rows
+    return planned if planned and (targets is not None or _looks_planned(dataset)) else HORIZON
+
+
+def _with_calendar_columns(dataset: Dataset) -> Dataset:
+    """Columns such as a holiday flag are no channels, but they can be known inputs."""
+    numbers = [name for name in dataset.context if dataset.spare[name].dtype != object]
+    return dataset.select([*(dataset.columns or ()), *numbers]) if numbers else dataset
+
+
+def _looks_planned(dataset: Dataset) -> bool:
+    """Whether the columns that outlast the others are inputs, and not sensors that still work.
+
+    An input is text, holds its value for stretches, or moves a column that has ended.
+    """
+    longest = int(dataset.lengths.argmax())
+    values = dataset.values[longest, : dataset.lengths[longest]]
+    ends = value_ends(values[None])[0]
+    ended = ends == ends[ends > 0].min()
+    names = np.array(dataset.columns)[ended]
+    if _texts(dataset) or any(name.casefold() in _TARGET_NAMES for name in names):
+        return True
+    changes = pd.DataFrame(values).diff()
+    holds = (changes == 0).mean() > 0.5
+    # Second differences leave out the trends and cycles that any two sensors may share.
+    together = changes.diff().corr().abs().loc[ended].max() > _INPUT_CORRELATION
+    return bool((holds | together)[ends > ends[ended].max()].any())
 
 
 @dataclass(frozen=True)
@@ -75,9 +106,9 @@ class Columns:
     required: tuple[str, ...]
 
     @classmethod
-    def of(
+    def from_dataset(
         cls,
-        dataset: Dataset,
+        data: Any,
         horizon: int,
         *,
         targets: Sequence[str] | None,
@@ -85,6 +116,9 @@ class Columns:
         usable: Sequence[str] | None,
     ) -> Self:
         """Settle the roles that were not given. `usable` limits those of unnamed channels."""
+        dataset = named(data)
+        measured = dataset.columns or ()
+        dataset = _with_calendar_columns(dataset)
         assert dataset.columns is not None
         targets, known = (_spelled(dataset, names) for names in (targets, known))
         if both := [name for name in known or () if name in (targets or ())]:
@@ -95,13 +129,13 @@ class Columns:
             raise ValueError(f"{listed(text)} holds text, and only numbers can be forecast")
         if usable is not None:
             present = [n for n in usable if targets is None or n in dataset.columns]
-            usable = [*present, *(n for n in dataset.columns if n.casefold() == "target")]
-        free = [n for n in _spelled(dataset, usable) or dataset.columns if n not in (known or ())]
+            usable = [*present, *(n for n in measured if n.casefold() == "target")]
+        free = [n for n in _spelled(dataset, usable) or measured if n not in (known or ())]
         planned = planned_rows(dataset, targets)
         # A column that stopped long ago is a dead sensor, and one a few rows behind is late.
         longest = max(_PLAN_HORIZONS * horizon, _PLAN_SHARE * dataset.lengths.max())
-        if targets is None and known is None and not horizon <= planned <= longest:
-            planned = 0
+        if targets is None and known is None and planned != horizon:
+            planned *= horizon < planned <= longest and _looks_planned(dataset)
         if targets is None and planned and free:
             ends = np.median(value_ends(dataset.select(free).values), axis=0)
             targets = [n for n, end in zip(free, ends, strict=True) if end < ends.min() + planned]
@@ -121,8 +155,14 @@ class Columns:
             and np.mean(dataset.spare[name][any_value(values, 2)] == "") < _OPTIONAL_SHARE
         ]
         others = tuple(name for name in free if name not in (*targets, *known))
+        dataset = _respelled(dataset, known, None)
         expanded = (dataset.select(known).columns or ()) if known else ()
-        return cls(tuple(targets), others, expanded, tuple(known), dataset.columns, tuple(required))
+        return cls(tuple(targets), others, expanded, tuple(known), measured, tuple(required))
+
+    @property
+    def split(self) -> tuple[int, int]:
+        """The channels of `select` at which the others and the known inputs begin."""
+        return len(self.targets), len(self.targets) + len(self.others)
 
     def select(self, data: Any) -> Dataset:
         """The targets, the others and the known inputs of `data`, in that order."""
@@ -133,6 +173,7 @@ class Columns:
                     f"the forecaster was fitted on {len(self.order)} channels and got {got}"
                 )
             dataset = replace(dataset, columns=self.order)
+        dataset = _respelled(dataset, self.inputs, self.known)
         chosen = dataset.select([*self.targets, *self.others, *self.known])
         for name in self.required:
             cells = dataset.spare.get(name)
@@ -140,6 +181,27 @@ class Columns:
                 parts = [i for i, n in enumerate(chosen.columns or ()) if n.startswith(f"{name}=")]
                 chosen.values[:, :, parts] += np.where(cells == "", np.nan, 0)[..., None]
         return chosen
+
+
+def _respelled(dataset: Dataset, inputs: Sequence[str], known: Sequence[str] | None) -> Dataset:
+    """Give texts that differ only in case or spacing one spelling: that of the `known` channels,
+    or else the first. A text that is not among those is named in a warning."""
+    spare = dict(dataset.spare)
+    for name in inputs:
+        if name in spare and spare[name].dtype == object:
+            codes, texts = pd.factorize(spare[name].ravel())
+            fitted = [n.removeprefix(f"{name}=") for n in known or () if n.startswith(f"{name}=")]
+            spellings = {_folded(text): text for text in reversed([*fitted, *texts])}
+            texts = np.array([spellings[_folded(text)] for text in texts], dtype=object)
+            if known is not None and (new := sorted(set(texts) - {"", *fitted})):
+                message = f"{quoted(name)} holds {listed(new)}, which the forecaster has not seen"
+                warnings.warn(f"{message}; it has no effect", stacklevel=4)
+            spare[name] = texts[codes].reshape(spare[name].shape)
+    return replace(dataset, spare=spare) if inputs else dataset
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _spelled(dataset: Dataset, names: Sequence[str] | None) -> list[str] | None:

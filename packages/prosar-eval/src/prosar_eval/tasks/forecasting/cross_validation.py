@@ -12,11 +12,12 @@ from prosar_eval.tasks.forecasting.panel import Origins, Panel
 from prosar_eval.tasks.forecasting.seasons import Seasons
 from prosar_eval.tasks.forecasting.stacking import trial_leads
 
-MAX_SEPARATE_CHANNELS = 24
+MAX_SEPARATE_CHANNELS = 24  # more channels share one map, to bound the time
 _FOLDS = 5
 _PENALTIES = (0.01, 1.0, 30.0, 3e2, 3e3, 3e4, 3e5)
-_USUAL_PENALTY = 3e3
-_TRIAL_FORECASTS, _MIN_TRIAL_ORIGINS = 3000, 20
+_USUAL_PENALTY = 3e3  # where the search starts
+_TRIAL_FORECASTS = 3000  # in each fold; neighbouring origins err alike
+_MIN_TRIAL_ORIGINS = 20
 
 
 def past(panel: Panel, residuals: Array, origins: Origins, lookback: int) -> Array:

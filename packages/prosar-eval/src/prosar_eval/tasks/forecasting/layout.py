@@ -1,207 +1,151 @@
-"""From a dataset to a `Panel` and back: rows, scales, bounds and the known inputs' coding."""
+"""A dataset on a clock's grid: which rows are history, and which time stamps are forecast."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from prosar_eval.data import Dataset, without_absurd
+from prosar_eval.data.messages import quoted
 from prosar_eval.tasks.arrays import Array
-from prosar_eval.tasks.forecasting.clock import Clock
+from prosar_eval.tasks.forecasting.clock import Clock, same_times
+from prosar_eval.tasks.forecasting.columns import Columns, value_ends
 from prosar_eval.tasks.forecasting.panel import Panel
 
-_SPIKE_SPANS, _SPIKE_ROWS, _SPIKE_SHARE = 4, 30, 0.003
-_FEW_ROWS, _RELATIVE_SPREAD = 8, 0.15
-_BOUND_VISITS, _BOUND_SHARE = 5, 0.02
-_SHOCK = 20
-_ALIKE = 10
-_MOST_CODES = 8
-_BEND = 0.5
+MAX_ROWS = 80_000
+"""Of a longer series, only the latest rows are used."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A dataset on a clock's grid, still in its units.
+    """A dataset as a `Panel`, still in its units.
 
     Attributes
     ----------
-    panel : `values`, `others` and `known` are as they were read, in float64
-    rows : for each series, the panel's row for each of its time stamps; -1 if closed
+    panel : what is learned from: float64, without absurd readings
+    readings : (targets, rows), every reading of the targets, which is what a backtest scores
+    steps : (rows,), each row's step in the dataset, or -1 if it has none
+    stamps, first_stamp : all time stamps, and (series,) where each series' begin among them
     leads : (series, horizon), how far after each series' end its `times` lie
     times : the stamps to forecast
     """
 
     panel: Panel
-    rows: list[Array]
+    readings: Array
+    steps: Array
+    stamps: pd.Index
+    first_stamp: Array
     leads: Array
     times: tuple[pd.Index, ...]
 
     @classmethod
-    def of(
+    def from_dataset(
         cls, dataset: Dataset, ends: Array, clock: Clock, horizon: int, split: tuple[int, int]
     ) -> Self:
         """Lay out each series' rows before `ends`, and the known inputs for `horizon` more.
 
         `split` gives the channels at which the others and the known inputs begin.
         """
-        reach, grids = horizon + clock.spare, {}
-        blocks, days, rows, leads, times = [], [], [], [], []
-        for series, end in enumerate(ends):
-            length = int(dataset.lengths[series])
-            stamps = pd.RangeIndex(length) if dataset.times is None else dataset.times[series]
-            key = (stamps[0] if length else None, length, end)
-            if key not in grids:
-                stamps = stamps.append(dataset.future_times(series, clock.span(horizon)))
-                later = end + clock.following(stamps[end:], horizon)
-                grids[key] = *clock.place(stamps[: later[-1] + 1], reach), later, stamps[later]
-            place, day, later, ahead = grids[key]
-            size = int(place[:end].max(initial=-1)) + 1
-            block = np.full((size + reach, dataset.values.shape[2]), np.nan)
-            used = np.flatnonzero(place[:length] >= 0)
-            block[place[used]] = without_absurd_history(dataset.values[series, :length])[used]
-            block[size:, : split[1]] = np.nan
-            blocks.append(block)
-            days += [] if day is None else [day[: len(block)]]
-            rows.append(place[:end])
-            leads.append((place[later] - size + 1).clip(1, reach))
-            times.append(ahead)
-        lengths = np.array([len(block) - reach for block in blocks])
-        values, others, known = np.split(np.ascontiguousarray(np.concatenate(blocks).T), split)
-        dated = np.concatenate(days) if days else None
-        zero = np.zeros((len(values), len(lengths)))
-        panel = Panel(values, others, known, dated, lengths, reach, clock.periods, zero)
-        return cls(panel, rows, np.array(leads), tuple(times))
+        groups = [*same_times(dataset, ends).values()]
+        grids = [
+            _Grid.from_series(dataset, group[0], ends[group[0]], clock, horizon) for group in groups
+        ]
+        grid_of = np.empty(len(dataset), dtype=int)
+        for number, group in enumerate(groups):
+            grid_of[group] = number
+        reach, lengths = horizon + clock.spare, np.array([grid.length for grid in grids])[grid_of]
+        starts = np.append(0, np.cumsum(lengths + reach))
+        believed = without_absurd(dataset.values)
+        lines = np.full((dataset.values.shape[2], starts[-1]), np.nan)
+        readings = lines[: split[0]] if believed is dataset.values else lines[: split[0]].copy()
+        steps = np.full(starts[-1], -1, dtype=np.int32)
+        days = None if grids[0].days is None else np.empty(starts[-1])
+        for group, grid in zip(groups, grids, strict=True):
+            series, first = np.array(group)[:, None], starts[group, None]
+            used = np.flatnonzero(grid.rows[: dataset.lengths[group[0]]] >= 0)
+            rows = first + grid.rows[used]
+            lines[:, rows] = np.moveaxis(believed[series, used], 2, 0)
+            readings[:, rows] = np.moveaxis(dataset.values[series, used, : split[0]], 2, 0)
+            lines[: split[1], first + grid.length + np.arange(reach)] = np.nan
+            steps[rows] = used
+            if days is not None and grid.days is not None:
+                days[first + np.arange(grid.length + reach)] = grid.days[: grid.length + reach]
+        values, others, known = np.split(lines, split)
+        sizes = np.array([len(grid.stamps) for grid in grids])
+        return cls(
+            panel=Panel(values, others, known, days, lengths, reach, clock.periods),
+            readings=readings,
+            steps=steps,
+            stamps=grids[0].stamps.append([grid.stamps for grid in grids[1:]]),
+            first_stamp=(sizes.cumsum() - sizes)[grid_of],
+            leads=np.array([grid.leads for grid in grids])[grid_of],
+            times=tuple(grids[number].ahead for number in grid_of),
+        )
 
     def place(self, stop: Array) -> Array:
-        """The panel's row for each series' row `stop` of the dataset, or the next that is open."""
-        ends = zip(self.rows, stop, strict=True)
-        return np.array([rows[:end].max(initial=-1) + 1 for rows, end in ends])
+        """The panel's row for each series' step `stop` of the dataset, or the next that is open."""
+        panel = self.panel
+        earlier = (self.steps >= 0) & (self.steps < stop[panel.series])
+        return np.asarray(np.maximum.reduceat((panel.time + 1) * earlier, panel.first))
 
-
-def without_absurd_history(values: Array) -> Array:
-    """Zeros that last to the end are a shutdown, however unlike the earlier values they are."""
-    cleaned = without_absurd(values)
-    if cleaned is values:
-        return values
-    stopped = np.logical_and.accumulate(np.nan_to_num(values[::-1]) == 0)[::-1]
-    return np.where(stopped, values, cleaned)
-
-
-def without_spikes(panel: Panel) -> Panel:
-    """Blank single readings far outside their series' range, unless they come back each season."""
-    values = panel.values.copy()
-    for run in panel.runs(values, 0, panel.lengths):
-        for line in run if run.shape[1] >= _SPIKE_ROWS else ():
-            seen = np.sort(line[~np.isnan(line)])
-            rare = max(1, int(len(seen) * min(_SPIKE_SHARE, 0.5 / panel.periods[-1])))
-            if len(seen) >= _SPIKE_ROWS and (span := seen[-1 - rare] - seen[rare]) > 0:
-                far = np.abs(line - seen[rare] - span / 2) > (_SPIKE_SPANS + 0.5) * span
-                alone = np.convolve(far, np.ones(3), "same") == 1
-                line[far & alone & (line != 0)] = np.nan
-    return replace(panel, values=values)
-
-
-def before_shock(panel: Panel) -> Array:
-    """Each series' length, or the row of a shock in its last horizon, such as a shutdown.
-
-    Nothing has followed such rows yet, and least squares would explain them by the noise before.
-    """
-    calm = (panel.lengths - panel.horizon).clip(0)
-    changes = np.abs(panel.values - panel.lag(panel.values, panel.periods[0]))
-    usual = panel.series_means(changes, calm)[:, panel.series]
-    shock = ((changes > _SHOCK * usual) & (usual > 0)).any(axis=0) & ~panel.before(calm)
-    rows = np.where(shock, panel.time, panel.lengths[panel.series])
-    return np.asarray(np.minimum.reduceat(rows, panel.first))
+    def stamps_at(self, rows: Array) -> pd.Index:
+        """The time stamps of the panel's `rows`, each of which must have a step."""
+        return self.stamps[self.first_stamp[self.panel.series[rows]] + self.steps[rows]]
 
 
 @dataclass(frozen=True)
-class Scales:
-    """Each series' own scale for each column, and the bounds that its targets have respected.
+class _Grid:
+    """The panel's `rows` for one run of time `stamps`, of which the last are `ahead`."""
 
-    `mean` and `spread` are (columns, series); `floor` and `ceiling` are (targets, series).
-    """
-
-    mean: Array
-    spread: Array
-    floor: Array
-    ceiling: Array
+    stamps: pd.Index
+    rows: Array
+    days: Array | None
+    length: int
+    leads: Array
+    ahead: pd.Index
 
     @classmethod
-    def of(cls, panel: Panel, stop: Array) -> Self:
-        """Measure the rows before `stop`."""
-        lines = np.vstack([panel.values, panel.others, panel.known])
-        mean = np.nan_to_num(panel.series_means(lines, stop))
-        spread = np.sqrt(panel.series_means((lines - mean[:, panel.series]) ** 2, stop))
-        size = np.nan_to_num(panel.series_means(np.abs(lines), stop))
-        # A few equal values say little of a series' spread; many say that it has none.
-        flat = np.where(stop < _FEW_ROWS, _RELATIVE_SPREAD, 1e-4) * np.where(size > 0, size, 1)
-        spread = np.where(spread > 1e-13 * size, spread, flat)
-        # A known input is taken relative to its size, so that one that has never moved in some
-        # series still has a scale there. Flags keep theirs.
-        for row in range(len(lines) - len(panel.known), len(lines)):
-            flag = np.isin(lines[row][~np.isnan(lines[row])], (0, 1)).all()
-            unit = np.where(size[row] > 0, size[row], size[row].max() or 1)
-            usual = np.sqrt(np.mean((spread[row] / unit) ** 2))
-            spread[row] = 1 if flag else unit * (usual if usual > 1e-3 else 1)
-        floor, ceiling = (_floor(panel, sign * panel.values, stop) * sign for sign in (1, -1))
-        return cls(mean, spread, floor, np.where((floor == 0) & (ceiling == 0), np.inf, ceiling))
+    def from_series(
+        cls, dataset: Dataset, series: int, end: int, clock: Clock, horizon: int
+    ) -> Self:
+        own = dataset.times[series] if dataset.times else pd.RangeIndex(dataset.lengths[series])
+        stamps = own.append(dataset.future_times(series, clock.span(horizon)))
+        later, reach = end + clock.following(stamps[end:], horizon), horizon + clock.spare
+        stamps = stamps[: later[-1] + 1]
+        rows, days = clock.place(stamps, reach)
+        length = int(rows[:end].max(initial=-1)) + 1
+        leads = (rows[later] - length + 1).clip(1, reach)
+        return cls(stamps, rows, days, length, leads, stamps[later])
 
-    def continued(self, fitted: Self, places: Array) -> tuple[Self, Array]:
-        """Keep the `fitted` scales for the series at `places` there (-1 if new), unless a series
-        has become quite another. Also returns the places that are kept."""
-        mean, spread = fitted.mean[:, places], fitted.spread[:, places]
-        targets = slice(len(self.floor))
-        change = np.maximum(np.abs(self.mean - mean), self.spread) / spread
-        same = (places >= 0) & (change[targets] <= _ALIKE).all(axis=0)
-        floor, ceiling = fitted.floor[:, places], fitted.ceiling[:, places]
-        pairs = [
-            (mean, self.mean),
-            (spread, self.spread),
-            (np.minimum(floor, self.floor), self.floor),
-            (np.maximum(ceiling, self.ceiling), self.ceiling),
-        ]
-        return type(self)(*(np.where(same, *pair) for pair in pairs)), np.where(same, places, -1)
 
-    def apply(self, panel: Panel, codes: tuple[Array, ...]) -> Panel:
-        """Standardise `panel`. A known input gains a bend at its mean, or else its `codes`."""
-        lines = np.vstack([panel.values, panel.others, panel.known])
-        lines = ((lines - self.mean[:, panel.series]) / self.spread[:, panel.series]).clip(
-            -1e6, 1e6
+def forecast_ends(dataset: Dataset, columns: Columns, horizon: int) -> tuple[Dataset, Array]:
+    """The rows that are used, and the first row to forecast in each series.
+
+    Blank targets at the end are the rows to forecast if they come with known inputs or are just
+    as many as the horizon. Otherwise they are an outage, and the forecast follows them.
+    """
+    if dataset.times and (dataset.lengths == dataset.values.shape[1]).all():
+        dataset = dataset.rows(-MAX_ROWS, None) if dataset.lengths[0] > MAX_ROWS else dataset
+    ends = value_ends(dataset.values[..., : len(columns.targets)]).max(axis=1)
+    if not ends.any():
+        raise ValueError("the data has no value of a target to forecast from")
+    blank = columns.known or (dataset.lengths - ends == horizon).all()
+    return dataset, np.where(ends > 0, ends, dataset.lengths) if blank else dataset.lengths
+
+
+def missing_inputs(layout: Layout, columns: Columns, ids: tuple[str, ...] | None) -> str | None:
+    """A message if a known input has no value for a step of the horizon."""
+    panel = layout.panel
+    rows = (panel.first + panel.lengths - 1)[:, None] + layout.leads
+    for column, series, step in np.argwhere(np.isnan(panel.known[:, rows]))[:1]:
+        name = next(
+            (n for n in columns.required if columns.known[column].startswith(f"{n}=")), None
         )
-        values, others, known = np.split(lines, np.cumsum([panel.channels, len(panel.others)]))
-        inputs = [known := panel.carry_forward(known)]
-        for raw, line, own in zip(panel.known, known, codes, strict=True):
-            if len(own) != 2:
-                inputs.append(_BEND * (raw == own[:, None] if len(own) else np.abs(line[None])))
-        values, others, known = (
-            part.astype(np.float32) for part in (values, others, np.vstack(inputs))
+        where = f" of series {quoted(ids[series])}" if ids else ""
+        return (
+            f"the known input {quoted(name or columns.known[column])} has no value for "
+            f"{layout.times[series][step]}{where}, step {step + 1} of {rows.shape[1]}: give it in "
+            "rows after the last target value, shorten the horizon, or name other known inputs"
         )
-        zero = (-self.mean / self.spread)[: panel.channels].astype(np.float32)
-        return replace(panel, values=values, others=others, known=known, zero=zero)
-
-    def undo(self, scaled: Array, series: Array) -> Array:
-        """(..., origins, targets, leads) in the data's units and within bounds."""
-        mean, spread, floor, ceiling = (
-            part[: len(self.floor), series].T[..., None]
-            for part in (self.mean, self.spread, self.floor, self.ceiling)
-        )
-        restored: Array = (scaled * spread + mean).clip(floor, ceiling)
-        return restored
-
-
-def known_codes(panel: Panel) -> tuple[Array, ...]:
-    """The values of each known input that has so few that they may be categories."""
-    found = (np.unique(line[~np.isnan(line)]) for line in panel.known)
-    return tuple(codes if len(codes) <= _MOST_CODES else codes[:0] for codes in found)
-
-
-def _floor(panel: Panel, lines: Array, stop: Array) -> Array:
-    """A lowest value that a series keeps coming back to, or else 0 if it has none below."""
-    lines = np.where(panel.before(stop), lines, np.nan)
-    lowest = np.fmin.reduceat(lines, panel.first, axis=1)
-    there = lines == lowest[:, panel.series]
-    visits = np.add.reduceat(there & ~np.roll(there, 1, axis=1), panel.first, axis=1, dtype=int)
-    moves = np.fmax.reduceat(lines, panel.first, axis=1) > lowest
-    often = moves & (visits >= np.maximum(_BOUND_VISITS, _BOUND_SHARE * stop))
-    return np.where(often, lowest, np.where(lowest >= 0, 0, -np.inf))
+    return None

@@ -1,4 +1,4 @@
-"""The linear model: ridge autoregressions, stacked with weights from blocked cross-validation.
+"""The regression: ridge autoregressions, averaged with weights from blocked cross-validation.
 
 Each removes one set of calendar cycles, forecasts the residuals with a linear map, and adds the
 cycles back at the target times.
@@ -20,9 +20,9 @@ from prosar_eval.tasks.forecasting.panel import Origins, Panel, typical_length
 from prosar_eval.tasks.forecasting.seasons import Seasons, calendars
 from prosar_eval.tasks.forecasting.stacking import average, error_products, trial_leads
 
-_MAX_LOOKBACK = 720
-_MAX_TUNING_SERIES = 48
-_DRIFT_LOOKBACKS = 4
+_MAX_LOOKBACK = 720  # a month of hours; the cost grows with its cube
+_MAX_TUNING_SERIES = 48  # enough to choose a penalty and a few weights
+_DRIFT_LOOKBACKS = 4  # the level that forecasts revert to is a mean over this many look-backs
 
 
 @dataclass(frozen=True)

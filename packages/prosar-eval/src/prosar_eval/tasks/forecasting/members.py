@@ -1,229 +1,250 @@
-"""The forecasts that are stacked: the linear model, the network, and simple seasonal ones."""
+"""The forecasts that are averaged: the network, its adapted copy, and ridge regressions."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import scipy
 
-from prosar_eval.tasks.arrays import Array
-from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
-from prosar_eval.tasks.forecasting.inputs import Correction, Features, effects, fit_effects
+from prosar_eval.tasks.arrays import Array, chunks
+from prosar_eval.tasks.forecasting.baselines import SeasonalNaive
+from prosar_eval.tasks.forecasting.correction import Correction, Features
+from prosar_eval.tasks.forecasting.distributions import Summary, summarise
+from prosar_eval.tasks.forecasting.effects import effects, fit_effects
 from prosar_eval.tasks.forecasting.linear import LinearForecasts, LinearModel
-from prosar_eval.tasks.forecasting.network import (
-    MAX_LEADS,
-    Arrays,
-    Batches,
-    QuantileNetwork,
-    network_layout,
-)
-from prosar_eval.tasks.forecasting.panel import Origins, Panel
-from prosar_eval.tasks.forecasting.profiles import Profiles
+from prosar_eval.tasks.forecasting.network import QuantileNetwork
+from prosar_eval.tasks.forecasting.panel import Origins, Panel, typical_length
+from prosar_eval.tasks.forecasting.scales import Scales, known_codes
 from prosar_eval.tasks.forecasting.stacking import stack, trial_leads
 
-TRUST = {
-    "autoregressions": 1.0,
-    "corrected": 1.0,
-    "corrected-by-level": 0.5,
-    "network": 1.0,
-    "network-mean": 1.0,
-    "ridge": 0.2,
-    "profile": 0.1,
-    "seasonal-naive": 0.1,
-    "longest-season": 0.1,
-    "last-value": 0.1,
-}
-"""The members, and their shares before anything is known of their errors."""
+NETWORK, ADAPTED = "network", "adapted-network"
+REGRESSION, CORRECTED = "regression", "corrected-regression"
 
-_SKEW_SHARE = 0.185  # Pearson and Tukey's mean from the 5%, 50% and 95% quantiles
-_NEGLIGIBLE = 1e-3
-_EVENT_SIZES = (3.0, 6.0)
-_SHORTEST_EVENT_SEASON = 24
+_REGRESSION_ROWS = 150  # fewer rows of a single column teach a regression nothing
+# Fine-tuning learns what many series have in common, or what known inputs do.
+_ADAPTED_SERIES = 20
+_ADAPTED_ROWS = 2000
+# About the memory that a network needs for each origin and each lead, in values.
+_ORIGIN_CELLS = 256
+_LEAD_CELLS = 48
+_NETWORK_LEADS = 96  # where there is a regression, it alone gives the point forecast beyond this
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """What the members have learned. `network` is None until one has been adapted."""
+    """All that the members learn from the user's data. What they do not use is None."""
 
+    scales: Scales
+    codes: tuple[Array, ...]
     slopes: Array
-    linear: LinearModel
-    correction: Correction
-    ridge: WindowRidge
-    network_layout: tuple[int, Array]
-    network: dict[str, Array] | None = None
+    linear: LinearModel | None = None
+    correction: Correction | None = None
+    adapted_weights: Mapping[str, Array] | None = None
 
-    def for_series(self, panel: Panel, fitted: Array) -> Self:
-        """See `LinearModel.for_series`."""
-        slopes = self.slopes[np.append(fitted, -1)]
-        linear = self.linear.for_series(_adjusted(panel, slopes)[0], fitted)
-        return replace(self, slopes=slopes, linear=linear)
-
-
-def _adjusted(panel: Panel, slopes: Array) -> tuple[Panel, Array]:
-    """The panel less the effects of its known inputs, and those effects."""
-    parts = effects(panel, slopes)
-    return replace(panel, values=panel.values - parts) if len(panel.known) else panel, parts
-
-
-class Members:
-    """The members on one panel, fitted on its rows before `stop` unless `fitted` is given."""
-
-    def __init__(self, panel: Panel, stop: Array, fitted: Parameters | None = None) -> None:
-        self.panel, self.stop = panel, stop
-        slopes = fitted.slopes if fitted else fit_effects(panel, stop)
-        self._adjusted, self._effects = adjusted, _ = _adjusted(panel, slopes)
-        linear = fitted.linear if fitted else LinearModel.fit(adjusted, stop)
-        self._linear = LinearForecasts(linear, adjusted)
-        self._features = Features(adjusted, self._linear.residuals)
-        self.fitted = fitted or Parameters(
-            slopes,
-            linear,
-            Correction.fit(adjusted, stop, self._linear, self._features),
-            WindowRidge.fit(adjusted, stop),
-            network_layout(adjusted),
-        )
-        self.profiles = Profiles(adjusted)
-        self.batches = Batches(
-            self.profiles, self._effects, self._features, self.fitted.network_layout
-        )
-        self._naive = {
-            "seasonal-naive": SeasonalNaive(adjusted, panel.periods[0]),
-            "longest-season": SeasonalNaive(adjusted, panel.periods[-1]),
-            "last-value": SeasonalNaive(adjusted, 1),
-        }
-        self._predict: Callable[[Array], Array] | None = None
-
-    def adapt(
-        self, network: QuantileNetwork | None, *, start: Arrays | None, pretrained: bool = True
-    ) -> None:
-        """Train `network` on the fitted rows, and use it from now on."""
-        if network is not None:
-            weights = self.batches.train(network, self.stop, start=start, pretrained=pretrained)
-            self.fitted = replace(self.fitted, network=weights)
-        self.attach(network)
-
-    def attach(self, network: QuantileNetwork | None) -> None:
-        weights = self.fitted.network
-        self._predict = self.batches.predictor(network, weights) if network and weights else None
-
-    def places(self, origins: Origins) -> Array:
-        """Each channel at each origin, as `Profiles` counts them: (origins * channels,)."""
-        lines = np.arange(self.panel.channels) * len(self.panel.time)
-        return np.add.outer(self.panel.rows(origins), lines).ravel()
-
-    def propose(self, origins: Origins, weights: Array | None = None) -> Proposals:
-        """Every member's forecast, or only those that have any of the `weights`."""
-        horizon, places = self.panel.horizon, self.places(origins)
-        shape = (len(origins), self.panel.channels, -1)
-        linear, widths = self._linear(origins, horizon), None
-        found: list[Array] = []
-        both = self.fitted.correction(self._features, self.panel.rows(origins))
-        corrections = {"corrected": both[0], "corrected-by-level": both[1]}
-        for index, name in enumerate(TRUST):
-            used = np.ones(horizon) if weights is None else weights[index].max(axis=0)
-            steps = int(np.flatnonzero(used > _NEGLIGIBLE).max(initial=-1)) + 1
-            values = linear[..., :0]
-            if name == "network" and self._predict is not None:
-                quantiles = self._predict(places).swapaxes(0, 1).reshape(3, *shape)
-                values, widths = quantiles[1], np.diff(quantiles, axis=0)
-            elif name == "network-mean" and widths is not None:
-                values = found[-1] + _SKEW_SHARE * (widths[1] - widths[0])
-            elif name in corrections:
-                values = corrections[name] + linear[..., : corrections[name].shape[2]]
-            elif steps and name == "ridge":
-                values = self.fitted.ridge(self._adjusted, origins, steps)
-            elif steps and name == "profile":
-                values = self.profiles.smoothed(places, min(steps, MAX_LEADS)).reshape(shape)
-            elif steps and name in self._naive:
-                values = self._naive[name](origins, steps)
-            found.append(values)
-        known = self.panel.cut(self._effects, origins, 1, horizon) if len(self.panel.known) else 0
-        return Proposals(origins, linear, found, widths, known)
-
-    def weigh(self, proposals: Proposals, truth: Array, rows: int, *, median: bool) -> Array:
-        """Stacking weights (members, channels, horizon) for the median or else the mean, from
-        `truth` in that many held-out `rows`."""
-        leads, origins = trial_leads(self.panel.horizon), proposals.origins
-        truth = (truth - proposals.effects)[..., leads - 1]
-        errors = np.repeat(proposals.linear[None, ..., leads - 1], len(TRUST), axis=0)
-        for own, values in zip(errors, proposals.values, strict=True):
-            reached = leads[leads <= values.shape[2]]
-            own[..., : len(reached)] = values[..., reached - 1]
-        errors -= truth
-        naive = np.nan_to_num(self.panel.naive_errors(self.panel.lengths), nan=1)
-        # Series count by their own naive errors; for a mean, targets count by their spreads.
-        units = naive if median else naive / naive.mean(axis=1, keepdims=True)
-        errors /= units.T[origins.series, :, None].astype(np.float32)
-        trust = np.array(list(TRUST.values()))
-        return stack(errors.swapaxes(1, 2), trust, leads, self.panel.horizon, rows, median=median)
-
-    def combine(self, proposals: Proposals, weights: Array, *, validated: int) -> Array:
-        """The stacked forecast, (origins, channels, horizon).
-
-        Weights from `validated` rows say nothing of an event that lies elsewhere in a longer
-        season, such as Christmas, so there the forecast repeats the last season.
-        """
-        total = proposals.linear.copy()
-        for values, weight in zip(proposals.values, weights, strict=True):
-            steps = values.shape[2]
-            total[..., :steps] += (values - proposals.linear[..., :steps]) * weight[:, :steps]
-        period = self.panel.periods[-1]
-        if period > validated and period >= _SHORTEST_EVENT_SEASON:
-            steps, origins = min(self.panel.horizon, period), proposals.origins
-            share, growth = self._events
-            repeated = self._naive["longest-season"](origins, steps)
-            repeated += growth[:, self.panel.rows(origins)].T[..., None]
-            trusted = self.panel.cut(share, origins, 1 - period, steps)
-            trusted[origins.time < period - 1] = 0
-            total[..., :steps] += trusted * (repeated - total[..., :steps])
-        total += proposals.effects
-        return total
-
-    def forecast(self, origins: Origins, weights: Array, *, validated: int) -> Array:
-        return self.combine(self.propose(origins, weights), weights, validated=validated)
-
-    @cached_property
-    def _events(self) -> tuple[Array, Array]:
-        """How surely each row stands out of its surroundings as it did a season before, from 0
-        to 1; and the recent growth over a season. Both are (channels, rows)."""
-        panel, period = self._adjusted, self.panel.periods[-1]
-        lines = self.profiles.filled
-        if period > panel.periods[0]:
-            lines = lines - self.profiles.profile
-        sizes = np.zeros_like(lines)
-        for run, size in zip(
-            *(panel.runs(x, 0, panel.lengths) for x in (lines, sizes)), strict=True
-        ):
-            for line, out in zip(run, size, strict=True) if run.shape[1] >= period else ():
-                event = line - scipy.ndimage.median_filter(
-                    line, 1 + 2 * (period // 5), mode="mirror"
-                )
-                noise = np.median(np.abs(event[event != 0])) if event.any() else 1
-                out[:] = event / noise
-        earlier = panel.lag(sizes, period)
-        sizes = np.fmin(np.abs(sizes), 2 * earlier * np.sign(sizes))
-        changes = panel.values - panel.lag(panel.values, period)
-        growth = np.nan_to_num(panel.trailing_mean(changes, period // 4))
-        return np.interp(sizes, _EVENT_SIZES, (0, 1)).astype(np.float32), growth
+    @property
+    def members(self) -> tuple[str, ...]:
+        adapted = () if self.adapted_weights is None else (ADAPTED,)
+        return (NETWORK, *adapted, *(() if self.linear is None else (REGRESSION, CORRECTED)))
 
 
 @dataclass(frozen=True)
 class Proposals:
-    """The members' forecasts from some origins, each (origins, channels, leads).
+    """The members' forecasts from some origins, on the standardised scale.
 
     Attributes
     ----------
-    linear : the autoregressions', which continue any of `values` that ends before the horizon
-    values : one for each of `TRUST`
-    widths : (2, origins, channels, leads), from the network's median down to its 5% quantile
-        and up to its 95% quantile
-    effects : those of the known inputs, which the forecasts leave out
+    medians, means : one (origins, targets, leads) for each member; the last reaches the horizon,
+        and continues any that ends sooner
+    distributions : those of the networks, from which the quantiles come
     """
 
     origins: Origins
-    linear: Array
-    values: list[Array]
-    widths: Array | None
-    effects: Array | int
+    medians: list[Array]
+    means: list[Array]
+    distributions: list[Summary]
+
+
+class Members:
+    """The members on one panel. Make them with `fit` or `from_parameters`.
+
+    Attributes
+    ----------
+    raw : the panel in its units
+    panel : the same standardised, and without spikes
+    """
+
+    def __init__(
+        self, raw: Panel, panel: Panel, network: QuantileNetwork | None, parameters: Parameters
+    ) -> None:
+        self.raw, self.panel, self.parameters, self._network = raw, panel, parameters, network
+        self._effects = effects(panel, parameters.slopes)
+        adjusted = panel.values - self._effects if len(panel.known) else panel.values
+        self._adjusted = panel.with_columns(values=adjusted)
+
+    @classmethod
+    def fit(
+        cls,
+        raw: Panel,
+        stop: Array,
+        network: QuantileNetwork | None,
+        *,
+        scales: Scales | None = None,
+        like: Self | None = None,
+    ) -> Self:
+        """Fit on the rows before `stop`; with the scales and the kinds of members of `like`."""
+        if like is None:
+            clean = _without_spikes(raw, network)
+            scales, codes = scales or Scales.fit(clean, raw.lengths), known_codes(raw)
+            panel = scales.apply(clean, codes)
+            columns = panel.channels + len(panel.others) + len(panel.known)
+            regress = network is None or columns > 1 or typical_length(stop) >= _REGRESSION_ROWS
+        else:
+            panel, scales, codes = like.panel, like.parameters.scales, like.parameters.codes
+            regress = like.parameters.linear is not None
+        self = cls(raw, panel, network, Parameters(scales, codes, fit_effects(panel, stop)))
+        if regress:
+            self.parameters = replace(self.parameters, linear=LinearModel.fit(self._adjusted, stop))
+            correction = Correction.fit(self._adjusted, stop, self._linear, self._features)
+            self.parameters = replace(self.parameters, correction=correction)
+        return self
+
+    @classmethod
+    def from_parameters(
+        cls, raw: Panel, network: QuantileNetwork | None, fitted: Parameters, places: Array
+    ) -> Self:
+        """Serve other rows. `places` is each series' place among those fitted on, or -1."""
+        clean = _without_spikes(raw, network)
+        scales, kept = Scales.fit(clean, raw.lengths).continued(fitted.scales, places, raw.channels)
+        parameters = replace(fitted, scales=scales, slopes=fitted.slopes[np.append(kept, -1)])
+        self = cls(raw, scales.apply(clean, fitted.codes), network, parameters)
+        if fitted.linear is not None:
+            linear = fitted.linear.for_series(self._adjusted, kept)
+            self.parameters = replace(parameters, linear=linear)
+        return self
+
+    def with_network(self, network: QuantileNetwork | None) -> Self:
+        """The same regressions beside another network."""
+        members = copy.copy(self)
+        members._network = network
+        return members
+
+    def adapt(self, stop: Array, start: Mapping[str, Array] | None = None) -> None:
+        """Add a copy of the network, trained on the rows before `stop` from weights `start`."""
+        if self._network is not None:
+            network = self._network if start is None else self._network.with_weights(start)
+            adapted = network.adapted(self._history, stop, min(self.panel.horizon, _NETWORK_LEADS))
+            self.parameters = replace(self.parameters, adapted_weights=adapted.weights)
+
+    def propose(self, origins: Origins, levels: Array | None = None) -> Proposals:
+        """Every member's forecast; and with `levels`, the networks' quantiles at those."""
+        panel, fitted = self.panel, self.parameters
+        point_leads = min(panel.horizon, _NETWORK_LEADS) if fitted.linear else panel.horizon
+        leads = point_leads if levels is None else panel.horizon
+        weights = [] if fitted.adapted_weights is None else [fitted.adapted_weights]
+        found = [self._distribution(w, origins, leads, levels) for w in (None, *weights)]
+        medians = [summary.median[..., :point_leads] for summary in found]
+        means = [summary.mean[..., :point_leads] for summary in found]
+        if fitted.correction is not None:
+            linear = self._linear(origins, panel.horizon)
+            change = fitted.correction(self._features, panel.rows(origins))
+            corrected = linear.copy()
+            corrected[..., : change.shape[2]] += change
+            medians, means = ([*own, linear, corrected] for own in (medians, means))
+        if len(panel.known):
+            known = panel.cut(self._effects, origins, 1, panel.horizon)
+            medians, means = (
+                [part + known[..., : part.shape[2]] for part in own] for own in (medians, means)
+            )
+        return Proposals(origins, medians, means, found)
+
+    def weigh(self, proposals: Proposals, truth: Array, rows: int, *, median: bool) -> Array:
+        """The members' weights (members, targets, horizon) for the median or else the mean, from
+        `truth` in that many held-out `rows`."""
+        panel, forecasts = self.panel, proposals.medians if median else proposals.means
+        if len(forecasts) == 1:
+            return np.ones((1, panel.channels, panel.horizon), dtype=np.float32)
+        leads = trial_leads(panel.horizon)
+        errors = np.repeat(forecasts[-1][None, ..., leads - 1], len(forecasts), axis=0)
+        for own, values in zip(errors, forecasts, strict=True):
+            reached = leads[leads <= values.shape[2]]
+            own[..., : len(reached)] = values[..., reached - 1]
+        errors -= truth[..., leads - 1]
+        naive = np.nan_to_num(self._naive_errors, nan=1)
+        # Series count by their own naive errors; for a mean, targets count by their spreads.
+        units = naive if median else naive / naive.mean(axis=1, keepdims=True)
+        errors /= units.T[proposals.origins.series, :, None].astype(np.float32)
+        return stack(errors.swapaxes(1, 2), leads, panel.horizon, rows, median=median)
+
+    def in_units(self, scaled: Array, origins: Origins) -> Array:
+        """Turn (..., origins, targets, leads) back into the data's units."""
+        mean, spread = self.parameters.scales.of_targets(origins.series, self.panel.channels)
+        return np.asarray(scaled * spread + mean)
+
+    def _distribution(
+        self, weights: Mapping[str, Array] | None, origins: Origins, leads: int, at: Array | None
+    ) -> Summary:
+        """One network's forecasts; where none is installed, seasonal naive's with normal errors."""
+        at = np.empty(0) if at is None else at
+        if self._network is None:
+            period = self.panel.periods[0]
+            size = np.nan_to_num(self._naive_errors).T[origins.series, :, None]
+            cycles = 1 + np.arange(leads) // period
+            naive = SeasonalNaive(self._adjusted, period)(origins, leads)
+            return Summary.normal(naive, size * np.sqrt(cycles * np.pi / 2), at)
+        network = self._network if weights is None else self._network.with_weights(weights)
+        parts, targets = [], self.panel.channels
+        for part in chunks(len(origins), targets * (_ORIGIN_CELLS + _LEAD_CELLS * leads)):
+            some = origins[part]
+            mean, spread = self.parameters.scales.of_targets(some.series, targets)
+            quantiles = network.predict(self._history, some.series, some.time, leads)
+            scaled = (quantiles - mean[..., None]) / spread[..., None]
+            parts.append(summarise(scaled.astype(np.float32), network.levels, at))
+        return Summary.joined(parts)
+
+    @cached_property
+    def _history(self) -> Any:
+        """The network sees spikes, since it judges for itself which of them come back."""
+        assert self._network is not None
+        raw, values = self.raw, self.raw.values
+        if len(raw.known):
+            spread = self.parameters.scales.spread[: raw.channels, raw.series]
+            values = values - spread * self._effects
+        return self._network.history(values, raw.starts, raw.days, raw.periods, self.panel.known)
+
+    @cached_property
+    def _naive_errors(self) -> Array:
+        return self.panel.naive_errors(self.panel.lengths)
+
+    @cached_property
+    def _linear(self) -> LinearForecasts:
+        assert self.parameters.linear is not None
+        return LinearForecasts(self.parameters.linear, self._adjusted)
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self._adjusted, self._linear.residuals)
+
+
+def can_adapt(panel: Panel, stop: Array) -> bool:
+    """Whether fine-tuning on each series' rows before `stop` may pay."""
+    something_to_learn = len(stop) >= _ADAPTED_SERIES or len(panel.known) > 0
+    return something_to_learn and int(stop.sum()) >= _ADAPTED_ROWS
+
+
+def _without_spikes(raw: Panel, network: QuantileNetwork | None) -> Panel:
+    if network is None:
+        return raw
+    values, others = (network.without_spikes(part, raw.starts) for part in (raw.values, raw.others))
+    return raw.with_columns(values=values, others=others)
+
+
+def weighted_mean(forecasts: list[Array], weights: Array) -> Array:
+    """Average the `medians` or the `means` of `Proposals`: (origins, targets, horizon)."""
+    last = forecasts[-1]
+    total = last.copy()
+    for values, weight in zip(forecasts[:-1], weights, strict=False):
+        steps = values.shape[2]
+        total[..., :steps] += (values - last[..., :steps]) * weight[:, :steps]
+    return total

@@ -1,6 +1,6 @@
-"""Standardised series laid end to end, and the steps that forecasts start from."""
+"""Series laid end to end, and the steps that forecasts start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -31,13 +31,12 @@ class Panel:
 
     Attributes
     ----------
-    values : (targets, rows), float32, NaN where missing
+    values : (targets, rows), NaN where missing
     others : (columns, rows), those of which only the past is known
-    known : (inputs, rows), with no value missing
+    known : (inputs, rows), those whose future is given
     days : (rows,), the local time in days; None without dates
     lengths : (series,)
     periods : the seasons' lengths in rows, shortest first; (1,) if there is none
-    zero : (targets, series), where 0 lies on the standardised scale
     """
 
     values: Array
@@ -47,7 +46,6 @@ class Panel:
     lengths: Array
     horizon: int
     periods: tuple[int, ...]
-    zero: Array
 
     @property
     def channels(self) -> int:
@@ -59,16 +57,20 @@ class Panel:
         first: Array = np.cumsum(self.lengths + self.horizon) - self.lengths - self.horizon
         return first
 
+    @property
+    def starts(self) -> Array:
+        """Each series' first row, and then the number of rows."""
+        return np.append(self.first, self.values.shape[1])
+
     @cached_property
     def series(self) -> Array:
         """Each row's series."""
-        return np.arange(len(self.lengths)).repeat(self.lengths + self.horizon)
+        return np.arange(len(self.lengths), dtype=np.int32).repeat(self.lengths + self.horizon)
 
     @cached_property
     def time(self) -> Array:
         """Each row's place in its series."""
-        time: Array = np.arange(len(self.series)) - self.first[self.series]
-        return time
+        return (np.arange(len(self.series)) - self.first[self.series]).astype(np.int32)
 
     @cached_property
     def filled(self) -> Array:
@@ -81,8 +83,14 @@ class Panel:
         rows = np.flatnonzero(np.isin(self.series, series))
         values, others, known = (part[:, rows] for part in (self.values, self.others, self.known))
         days = None if self.days is None else self.days[rows]
-        lengths, zero = self.lengths[series], self.zero[:, series]
-        return type(self)(values, others, known, days, lengths, self.horizon, self.periods, zero)
+        lengths = self.lengths[series]
+        return type(self)(values, others, known, days, lengths, self.horizon, self.periods)
+
+    def with_columns(self, **columns: Array) -> Self:
+        """The same rows with other `values`, `others` or `known`. The row indices are shared."""
+        panel = replace(self, **columns)  # type: ignore[arg-type]
+        vars(panel).update(first=self.first, series=self.series, time=self.time)
+        return panel
 
     def before(self, stop: Array) -> Array:
         """Marks the rows before each series' `stop`."""
@@ -154,6 +162,10 @@ class Panel:
         start = np.arange(len(self.time)) - np.minimum(self.time, span - 1)
         inside: Array = (sums[:, 1:] - sums.take(start, axis=1)).astype(np.float32)
         return inside
+
+    def series_sums(self, marks: Array) -> Array:
+        """How many rows of each series are marked: (channels, series)."""
+        return np.asarray(np.add.reduceat(marks, self.first, axis=1, dtype=np.int64))
 
     def series_means(self, lines: Array, stop: Array) -> Array:
         """The mean of each series' observed values before `stop`, or NaN: (channels, series)."""

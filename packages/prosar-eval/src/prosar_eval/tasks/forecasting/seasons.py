@@ -8,9 +8,14 @@ from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.forecasting.clock import YEAR
 from prosar_eval.tasks.forecasting.panel import Panel, typical_length
 
-_DAILY_HARMONICS, _WEEKLY_HARMONICS, _YEARLY_HARMONICS, _DRIFTING_HARMONICS = 8, 15, 6, 3
-_MIN_CYCLES, _MIN_YEARS = 3, 0.95
-_PENALTY = 1.0
+# The cycles need only be smooth, as the autoregression takes up what they leave.
+_DAILY_HARMONICS = 8
+_WEEKLY_HARMONICS = 15
+_YEARLY_HARMONICS = 6
+_DRIFTING_HARMONICS = 3  # of the day, whose shape may change through the year
+_MIN_CYCLES = 3  # fewer days or weeks cannot tell a cycle from noise
+_MIN_YEARS = 0.95
+_PENALTY = 1.0  # only to keep the solution unique where phases are missing
 
 
 def calendars(panel: Panel, stop: Array) -> list[Array]:

@@ -9,10 +9,10 @@ import scipy
 
 from prosar_eval.tasks.arrays import Array
 
-_TRIAL_LEADS = 40
-_BAND_RATIO = 4
-_CAUTION = 30.0
-_DISCOUNT = 8
+_TRIAL_LEADS = 40  # enough, since the weights vary smoothly with the lead
+_BAND_RATIO = 4  # between the leads at the centres of neighbouring bands
+_PRIOR_ERRORS = 30.0  # the prior counts for as much as this many independent errors
+_ERROR_POWER = 8  # in the prior, a member with a tenth more error gets about half the weight
 
 
 def trial_leads(horizon: int) -> Array:
@@ -43,7 +43,7 @@ def average(
     weights = np.empty((len(prior), len(products), bands.shape[1]))
     for band, shares in enumerate(bands[leads - 1].T):
         pooled = np.einsum("l,clef->cef", shares / typical, products)
-        shrinkage = _CAUTION * np.average(leads, weights=shares) / rows
+        shrinkage = _PRIOR_ERRORS * np.average(leads, weights=shares) / rows
         common = _simplex(pooled.sum(axis=0), prior, shrinkage)
         for channel, own in enumerate(pooled):
             weights[:, channel, band] = (
@@ -53,19 +53,17 @@ def average(
     return spread.astype(np.float32)
 
 
-def stack(
-    errors: Array, trust: Array, leads: Array, horizon: int, rows: int, *, median: bool
-) -> Array:
+def stack(errors: Array, leads: Array, horizon: int, rows: int, *, median: bool) -> Array:
     """Like `average`, for models of very unequal worth.
 
-    `errors` is (models, channels, origins, leads), NaN if unknown. The prior is `trust`, (models,),
-    discounted by each model's error. For a `median`, errors count about by their size.
+    `errors` is (models, channels, origins, leads), NaN if unknown. The prior falls with a power of
+    each model's error. For a `median`, errors count about by their size.
     """
     known = ~np.isnan(errors[0])
     errors = np.where(known, errors, 0)
     power = 1 if median else 2
     sizes = (np.abs(errors) ** power).sum(axis=(1, 2, 3), dtype=np.float64) ** (1 / power) + 1e-12
-    prior = trust * (sizes.min() / sizes) ** _DISCOUNT
+    prior = (sizes.min() / sizes) ** _ERROR_POWER
     prior /= prior.sum()
     if not median:
         return average(error_products(errors), leads, horizon, rows, prior)

@@ -1,0 +1,165 @@
+"""Forecasts from rolling origins in held-out rows, which weigh the members and size intervals."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from prosar_eval.tasks.arrays import Array, any_value
+from prosar_eval.tasks.forecasting.bounds import Bounds
+from prosar_eval.tasks.forecasting.distributions import widening
+from prosar_eval.tasks.forecasting.members import Members, Proposals, weighted_mean
+from prosar_eval.tasks.forecasting.panel import Origins, Panel
+
+_FITTED_TENTHS = 8
+_MOST_FORECASTS = 150_000  # values; more would change no weight or score by much
+_LEAST_ORIGINS = 100
+_MANY_SERIES = 8
+_NEAR_A_BOUND = 0.02  # in the series' spreads
+
+
+def usual_start(lengths: Array) -> Array:
+    """The first held-out row of series of these `lengths`."""
+    return np.asarray(np.maximum(lengths * _FITTED_TENTHS // 10, 1))
+
+
+def held_out_start(panel: Panel) -> Array:
+    """Where the last fifth of each series' values begins, or earlier to make room for a horizon."""
+    seen = any_value(panel.values, 0)
+    total = panel.series_sums(seen[None])[0]
+    kept = usual_start(total)
+    if (total - kept).max() < panel.horizon:
+        kept = np.minimum(kept, np.maximum(total - panel.horizon, (total + 1) // 2))
+    rank = seen.cumsum() - (total.cumsum() - total)[panel.series]
+    start = panel.series_sums((rank < kept[panel.series])[None])[0] + 1
+    return np.asarray(np.minimum(start, panel.lengths))
+
+
+def rolling_origins(panel: Panel, start: Array, stop: Array) -> Origins:
+    """Evenly spaced origins from which the whole horizon, or all held-out rows, can be scored."""
+    origins = panel.origins(start - 1, stop)
+    if not len(origins):
+        raise ValueError("the last rows hold too few values to backtest on: give more data")
+    reach = np.zeros_like(stop)
+    np.maximum.at(reach, origins.series, np.minimum(origins.room, panel.horizon))
+    origins = origins[origins.room >= reach[origins.series]]
+    limit = max(_LEAST_ORIGINS, _MOST_FORECASTS // (panel.channels * panel.horizon))
+    stride = -(-len(origins) // limit)
+    while stride > 1 and np.gcd(stride, panel.periods[-1]) > 1:  # or some phases would get none
+        stride += 1
+    last = np.cumsum(np.bincount(origins.series)) - 1
+    return origins[(last[origins.series] - np.arange(len(origins))) % stride == 0]
+
+
+@dataclass(frozen=True)
+class Combination:
+    """How the members become one forecast.
+
+    Attributes
+    ----------
+    median_weights, mean_weights : (members, targets, horizon)
+    widening : (targets,), the factor on the distance from the median to each quantile
+    """
+
+    median_weights: Array
+    mean_weights: Array
+    widening: Array
+
+    @classmethod
+    def network_alone(cls, targets: int, horizon: int) -> Self:
+        weights = np.ones((1, targets, horizon), dtype=np.float32)
+        return cls(weights, weights, np.ones(targets))
+
+    def without(self, member: int) -> Self:
+        """Hand the weight of one `member` to the first."""
+        kept = []
+        for weights in (self.median_weights, self.mean_weights):
+            others = np.delete(weights, member, axis=0)
+            others[0] += weights[member]
+            kept.append(others)
+        return type(self)(kept[0], kept[1], self.widening)
+
+    def apply(self, members: Members, proposals: Proposals, bounds: Bounds) -> Combined:
+        """The forecast in the data's units and within bounds. The interval's ends come first."""
+        median = weighted_mean(proposals.medians, self.median_weights)
+        mean = weighted_mean(proposals.means, self.mean_weights)
+        networks, origins = proposals.distributions, proposals.origins
+        shares = self.median_weights[: len(networks)].mean(axis=(1, 2)) + 1e-6
+        pairs = list(zip(shares / shares.sum(), networks, strict=True))
+        _, spread = members.parameters.scales.of_targets(origins.series, len(self.widening))
+        distances = spread * sum(share * network.distances for share, network in pairs)
+        deviation = spread * sum(share * network.deviation for share, network in pairs)
+        median, mean = members.in_units(np.stack([median, mean]), origins)
+        # An interval that a bound cuts off, as for sparse demand, is left as the network gave it.
+        ends = median + distances[:2]
+        at_bound = bounds.distance(ends).min(axis=0) < _NEAR_A_BOUND * spread
+        factor = np.where(at_bound, 1, self.widening[:, None])
+        bounded = bounds.apply(np.concat([[median, mean], median + factor * distances]), median)
+        return Combined(
+            median=bounded[0],
+            mean=bounded[1],
+            quantiles=bounded[2:],
+            deviation=factor * deviation,
+            at_bound=at_bound,
+        )
+
+
+@dataclass(frozen=True)
+class Combined:
+    """Each is (origins, targets, leads), and `quantiles` has the levels in front."""
+
+    median: Array
+    mean: Array
+    quantiles: Array
+    deviation: Array
+    at_bound: Array
+
+
+class Validation:
+    """The forecasts of `members` in the rows from `start` on, which they were not fitted on.
+
+    `interval` holds the levels of the interval's two ends.
+    """
+
+    def __init__(self, members: Members, start: Array, interval: Array) -> None:
+        self.members, self.start, self._interval = members, start, interval
+        panel = members.panel
+        self.held = panel.lengths - start
+        self.origins = rolling_origins(panel, start, panel.lengths)
+        self._proposals = members.propose(self.origins, interval)
+        self._bounds = Bounds.from_history(members.raw, start, self.origins)
+        self._truth = panel.future(self.origins, panel.horizon)
+
+    def tune(self, cells: Array | bool = True) -> Combination:
+        """The weights and the widening that suit the marked `cells` of the held-out values."""
+        members, proposals = self.members, self._proposals
+        truth = np.where(cells, self._truth, np.nan)
+        rows = 1 + int(self.held.sum() * np.mean(cells))
+        weights = [members.weigh(proposals, truth, rows, median=m) for m in (True, False)]
+        plain = Combination(weights[0], weights[1], np.ones(members.panel.channels))
+        found = plain.apply(members, proposals, self._bounds)
+        error = members.in_units(truth, self.origins) - found.median
+        lower, upper = found.quantiles - found.median
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = np.where(found.at_bound, np.nan, error / np.where(error > 0, upper, lower))
+        independent = rows / np.sqrt(members.panel.horizon)
+        factors = widening(np.abs(ratios), float(np.ptp(self._interval)), independent)
+        return Combination(weights[0], weights[1], factors)
+
+    def cross_fitted(self) -> Combined:
+        """The forecasts of each half of the held-out values, tuned on the other half.
+
+        The halves are of the series if there are many, or else of the time.
+        """
+        origins = self.origins
+        series = np.unique(origins.series, return_inverse=True)[1]
+        if series.max() + 1 >= _MANY_SERIES:
+            half = series[:, None, None] % 2 == 0
+        else:
+            left = origins.room[:, None, None] - np.arange(self.members.panel.horizon)
+            half = left > self.held[origins.series, None, None] / 2
+        first, second = (
+            vars(self.tune(cells).apply(self.members, self._proposals, self._bounds))
+            for cells in (~half, half)
+        )
+        return Combined(**{name: np.where(half, first[name], second[name]) for name in first})
