@@ -2,65 +2,108 @@ import re
 import shlex
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
+from docs.examples import PAGES, ROOT, blocks, commands, run, write_example_files
 from typer.main import get_command
 
 from prosar_cli.app import COMMANDS, app
+from prosar_eval import BENCHMARKS, UCR, UEA
+from prosar_models import PRESETS
 
-DOCS = Path(__file__).parents[2] / "docs"
+# A command with one of these words needs downloads or hours, so only its options are checked.
+BENCHMARK_WORDS = {
+    "reproduce",
+    "uea",
+    "nine",
+    *map(str.lower, [*BENCHMARKS, *UEA, *UCR]),
+}
 
 
-def blocks(page, language):
-    text = (DOCS / page).read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, flags=re.S | re.M)
+def examples(page):
+    """The page's Python blocks and `prosar` and `head` commands, as (language, text, output)."""
+    for language, text in blocks(page):
+        if language == "python":
+            yield language, text, ""
+        for command, shown in commands(language, text):
+            if re.match(r"(\S*/)?prosar |head ", command):
+                yield "shell", command, shown
 
 
-def test_the_walk_through_runs_on_the_files_that_it_generates(ok):
-    exec(blocks("own-data.md", "python")[0], {})
-    for line in "".join(blocks("own-data.md", "sh")).splitlines():
-        _, *arguments = shlex.split(line)
-        trains = arguments[0] != "data" and not arguments[1].startswith("runs/")
-        ok(*arguments, *(["--steps", 2] if trains else []))
-    assert "Did pretraining help?" in Path("plant.html").read_text(encoding="utf-8")
+def check_options(arguments):
+    command = get_command(app)
+    while hasattr(command, "commands"):
+        command, arguments = command.commands[arguments[0]], arguments[1:]
+    # A shell variable of one letter stands for further options.
+    command.make_context("prosar", [word for word in arguments if not re.fullmatch(r"\$.", word)])
+
+
+@pytest.fixture
+def run_page(prosar, monkeypatch):
+    """Run a page's examples in order, in a folder that holds the example files."""
+    # Training takes the same path through the code in a few steps as in hundreds.
+    for preset in PRESETS.values():
+        monkeypatch.setitem(preset, "train.step_cap", 4)
+    write_example_files()
+    for name in ("today", "last-month"):
+        Path(f"{name}.csv").write_bytes(Path("plant.csv").read_bytes())
+    Path("examples").symlink_to(ROOT / "examples")
+
+    def run_examples(page):
+        names, has_benchmark_results = {"__name__": "__main__"}, False
+        for language, text, shown in examples(page):
+            if language == "python":
+                exec(compile(text, page, "exec"), names)
+                continue
+            program, *arguments = shlex.split(text, comments=True)
+            on_benchmarks = BENCHMARK_WORDS & {word.lower() for word in arguments}
+            if on_benchmarks or (has_benchmark_results and arguments[0] == "tables"):
+                has_benchmark_results = True
+                check_options(arguments)
+                continue
+            printed = run(text)
+            if program == "head":
+                assert printed.splitlines()[0] == shown.splitlines()[0]
+            if "--out" in arguments:
+                assert Path(arguments[arguments.index("--out") + 1]).stat().st_size
+
+    return run_examples
+
+
+def check_own_data():
     assert pd.read_csv("next.csv").time[0] == "2025-03-31 00:00:00"
     fault = pd.read_csv("faults.csv").iloc[0]
     assert "2025-04-05" < fault.start <= fault.peak < "2025-04-07"
-    assert pd.read_csv("matches.csv").start[0] == "2025-04-05 00:00:00"
     assert len(pd.read_parquet("days.parquet")) == 30
-    assert (pd.read_csv("labels.csv").label == ["good", "worn"] * 20).mean() > 0.9
+    assert "Did pretraining help?" in Path("plant.html").read_text(encoding="utf-8")
 
 
-def commands(page):
-    lines = "".join(blocks(page, "sh")).splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("prosar ")]
+def check_classification():
+    found = pd.read_csv("labels.csv")
+    assert found.label[:6].tolist() == ["good", "worn", "leaking"] * 2
+    assert found.unfamiliar.tolist() == [False] * 6 + [True]
+    assert pd.read_csv("spans.csv").label.tolist() == ["good"] * 4 + ["worn"] * 2
 
 
-PAGES = ["../README.md", "figures.md", *sorted(f"guides/{p.name}" for p in DOCS.glob("guides/*"))]
+# What a page says that its commands find in the example files.
+CLAIMS = {"own-data": check_own_data, "classification": check_classification}
+# `prosar tables` would rewrite this page, from the results in the repository.
+GENERATED = ROOT / "docs" / "tables.md"
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_the_commands_on_a_page_run(page, ok, make_plant):
-    for name in ("plant", "sales", "today", "last-month"):
-        make_plant().to_csv(f"{name}.csv", index=False)
-    cycle, step = np.divmod(np.arange(12 * 128), 128)
-    current = np.sin(step / (4 + cycle % 2)) + np.random.default_rng(0).normal(0, 0.1, len(step))
-    cycles = pd.DataFrame({"id": cycle, "time": step, "current": current})
-    for name in ("cycles", "new"):
-        cycles.to_csv(f"{name}.csv", index=False)
-    cycles.assign(label=cycle % 2).to_csv("known.csv", index=False)
-    cycles[["current"]].to_csv("day.csv", index=False)
-    for arguments in commands(page):
-        on_a_file = arguments[0] == "pretrain" or "".join(arguments[1:2]).endswith(".csv")
-        ok(*arguments, *(["--steps", 2] if on_a_file else []))
-        if "--out" in arguments:
-            assert Path(arguments[arguments.index("--out") + 1]).stat().st_size
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if any(examples(page)) and page != GENERATED],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_a_pages_examples_run(page, run_page):
+    run_page(page)
+    if page.stem in CLAIMS:
+        CLAIMS[page.stem]()
 
 
-def test_the_reference_names_every_option():
-    pages = [DOCS / "cli.md", *DOCS.glob("guides/*.md")]
-    reference = "".join(page.read_text(encoding="utf-8") for page in pages)
+def test_the_manual_names_every_option():
+    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md"))
     commands = get_command(app).commands
     options = {
         option
@@ -70,4 +113,4 @@ def test_the_reference_names_every_option():
         if option.startswith("--")
     }
     assert "--shard" in options
-    assert {option for option in options if not re.search(rf"`[^`]*{option}\b", reference)} == set()
+    assert {option for option in options if not re.search(rf"`[^`]*{option}\b", manual)} == set()
