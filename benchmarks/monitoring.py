@@ -1,11 +1,13 @@
 """Anomalies, false alarms and motifs: `python -m benchmarks.monitoring [PART ...]`.
 
-The parts are anomalies (needs PROSAR_DATA), alarms, motifs and stumpy. Of each family of files,
-every third in the order of their names, from the first, is the development part.
+The parts are anomalies and healthy (which need PROSAR_DATA), alarms, motifs, explanations and
+speed. Of each family of files, every third in the order of their names, from the first, is the
+development part.
 """
 
 import os
 import sys
+import tempfile
 import time
 import warnings
 from functools import partial
@@ -14,10 +16,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import median_filter, uniform_filter1d
 from scipy.signal import lfilter, periodogram
 from sklearn.metrics import average_precision_score, f1_score, pairwise_distances_argmin_min
 
+from benchmarks.commands import _time, _write_files
 from benchmarks.explanations import explanations
 from benchmarks.planted import BACKGROUNDS, iou, planted
 from prosar_eval import AnomalyDetector, read
@@ -37,7 +40,7 @@ class Cut(ProSAR):
 def cases(family):
     """Each file's rows as a user would pass them, its labels, and its number of normal rows."""
     for path in sorted((Path(os.environ["PROSAR_DATA"]) / "anomaly" / family).iterdir()):
-        if family == "ucr":
+        if family in ("ucr", "service"):
             file = np.load(path)
             yield file["x"][None, :, None].astype(float), file["label"], int(file["n_train"])
         elif family == "nab":
@@ -64,6 +67,12 @@ def mahalanobis(x, normal):
     return scores, scores > np.quantile(scores[:normal], 1 - RATE)
 
 
+def moving_median(x, normal):
+    """The distance from a centred median of 61 steps, with the normal rows' own quantile."""
+    scores = np.abs(x[0, :, 0] - median_filter(x[0, :, 0], 61))
+    return scores, scores > np.quantile(scores[:normal], 1 - RATE)
+
+
 def period(line):
     frequencies, power = periodogram(line)
     return int(np.clip(1 / frequencies[1 + (power * (frequencies > 1 / 400))[1:].argmax()], 8, 400))
@@ -79,14 +88,20 @@ def matrix_profile(x, normal):
     return np.pad(nearest, (length // 2, (length - 1) // 2), mode="edge"), None
 
 
+BASELINES = {
+    "service": {"moving median": moving_median},
+    "ucr": {"matrix profile": matrix_profile},
+    "nab": {"matrix profile": matrix_profile, "Mahalanobis": mahalanobis},
+    "skab": {"Mahalanobis": mahalanobis},
+}
+
+
 def anomalies():
-    print("| files | method | part | found | average precision | F1 | healthy rows flagged |")
-    print("|---" * 7 + "|")
-    for family in ("ucr", "nab", "skab"):
+    header = "files | method | part | found | average precision | F1 | healthy rows flagged"
+    print(f"| {header} | files over 5% |\n" + "|---" * 8 + "|")
+    for family, baselines in BASELINES.items():
         methods = {"refined prototypes": detector(ProSAR()), "cut prototypes": detector(Cut())}
-        methods |= {"matrix profile": matrix_profile} if family != "skab" else {}
-        methods |= {"Mahalanobis": mahalanobis} if family != "ucr" else {}
-        for name, judge in methods.items():
+        for name, judge in (methods | baselines).items():
             results = []
             for x, labels, normal in cases(family):
                 scores, alarms = judge(x, normal)
@@ -95,14 +110,28 @@ def anomalies():
                 hit = np.abs(np.flatnonzero(truth) - scores.argmax()).min() <= 100
                 results.append((hit, average_precision_score(truth, scores), truth, alarms))
             for part, thirds in PARTS.items():
-                chosen = (result for i, result in enumerate(results) if i % 3 in thirds)
-                hits, precisions, truth, alarms = zip(*chosen, strict=True)
-                truth, alarms = np.concatenate(truth), np.concatenate(alarms)
-                found = f"{np.mean(hits):.3f}" if family == "ucr" else ""
-                raised = f"{f1_score(truth, alarms):.2f} | {alarms[~truth].mean():.1%}"
-                raised = raised if family == "skab" else "|"
-                cells = [family, name, part, found, f"{np.mean(precisions):.3f}", raised]
-                print(f"| {' | '.join(cells)} |")
+                chosen = [result for i, result in enumerate(results) if i % 3 in thirds]
+                print(f"| {family} | {name} | {part} | {' | '.join(summary(chosen))} |", flush=True)
+
+
+def summary(results):
+    hits, precisions, truths, alarms = zip(*results, strict=True)
+    ranking = [f"{np.mean(hits):.3f}", f"{np.mean(precisions):.3f}"]
+    noisy = sum(raised[~truth].mean() > 0.05 for truth, raised in zip(truths, alarms, strict=True))
+    truth, raised = np.concatenate(truths), np.concatenate(alarms)
+    if not raised.any():  # a method without a threshold
+        return [*ranking, "", "", ""]
+    return [*ranking, f"{f1_score(truth, raised):.2f}", f"{raised[~truth].mean():.1%}", str(noisy)]
+
+
+def healthy(shares=(0.1, 0.25, 0.5, 0.75)):
+    """Alarms on SKAB's fault-free file, after a first share of it that is taken as normal."""
+    path = Path(os.environ["PROSAR_DATA"], "anomaly/skab/anomaly-free__anomaly-free.csv")
+    x = pd.read_csv(path, sep=";").iloc[:, 1:9].to_numpy()[None]
+    print("| normal rows | later rows with an alarm |\n|---|---|")
+    for normal in (int(share * x.shape[1]) for share in shares):
+        raised = AnomalyDetector(ProSAR()).fit(x[:, :normal]).predict(x[:, normal:])
+        print(f"| {normal:,} | {raised.mean():.1%} |")
 
 
 def stationary(rng, rows):
@@ -138,7 +167,10 @@ def alarms(seeds=range(100, 105), later=5000):
 
 
 def motifs(seeds=(2, 3)):
-    """IoU of the planted steps with all listed occurrences, in 64 series or in them end to end."""
+    """IoU of the planted steps with the listed occurrences, in 64 series or in them end to end.
+
+    A motif that covers over half the steps is the background's cycle, and is left out.
+    """
     print("| background | form | refined | cut | random spans |\n" + "|---" * 5 + "|")
     for background in BACKGROUNDS:
         for form, series in (("collection", 64), ("recording", 1)):
@@ -148,7 +180,9 @@ def motifs(seeds=(2, 3)):
                 x, truth = x.reshape(series, -1, 1), truth.reshape(series, -1)
                 masks = np.zeros((2, *truth.shape), dtype=bool)
                 for mask, refine in zip(masks, (True, False), strict=True):
-                    for place in find_motifs(x, top=10, refine=refine).itertuples():
+                    found = find_motifs(x, top=10, refine=refine)
+                    covered = (found.end - found.start + 1).groupby(found.motif).transform("sum")
+                    for place in found[covered <= truth.size / 2].itertuples():
                         mask[place.series, place.start : place.end + 1] = True
                 scores.append([iou(mask, truth) for mask in (*masks, np.roll(truth, 4321))])
             print(
@@ -158,7 +192,23 @@ def motifs(seeds=(2, 3)):
             )
 
 
-def stumpy(rows=100_000, length=100):
+def speed():
+    against_stumpy()
+    against_inspect()
+
+
+def against_inspect(rows=500_000):
+    """The whole command, fitting included, over `prosar data inspect` on the same file."""
+    with tempfile.TemporaryDirectory() as name:
+        _write_files(folder := Path(name), rows)
+        inspect = min(_time(folder, "data inspect plant.csv").seconds for _ in range(2))
+        command = _time(folder, "anomalies plant.csv --out scores.csv").seconds
+    print(
+        f"anomalies: {command:.1f} s on {rows:,} rows, {command / inspect:.1f} times data inspect"
+    )
+
+
+def against_stumpy(rows=100_000, length=100):
     """CPU seconds to score a series against its first third, stumpy at one length and compiled."""
     from stumpy import stump
 
@@ -178,7 +228,9 @@ def stumpy(rows=100_000, length=100):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    parts = {part.__name__: part for part in (anomalies, alarms, motifs, explanations, stumpy)}
+    parts = {
+        part.__name__: part for part in (anomalies, healthy, alarms, motifs, explanations, speed)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()
         print(flush=True)

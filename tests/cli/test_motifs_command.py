@@ -22,3 +22,17 @@ def test_noise_has_no_motif(ok, make_plant):
     assert "No shape recurs" in ok("motifs", "runs/plant", "noise.csv", "--out", "m.csv")
     assert pd.read_csv("m.csv").empty
     ok("viz", "motifs", "runs/plant", "--file", "noise.csv")
+
+
+def test_length_bounds_occurrences_and_unequal_ones_are_drawn(ok, prosar):
+    x = np.random.default_rng(0).normal(0, 0.2, 4000)
+    for turn, length in enumerate(range(52, 76, 3)):
+        x[200 + 450 * turn + turn**3 % 90 :][:length] += np.sin(np.linspace(0, 6 * np.pi, length))
+    pd.DataFrame({"y": x}).to_csv("bursts.csv", index=False)
+    ok("motifs", "bursts.csv", "--length", "40:80", "--out", "m.csv")
+    found = pd.read_csv("m.csv")
+    steps = found.end - found.start + 1
+    assert (len(found), steps.between(40, 80).all(), steps.nunique() > 1) == (8, True, True)
+    ok("viz", "motifs", "runs/bursts", "--out", "m.svg")
+    assert "8 times" in Path("m.svg").read_text()
+    assert prosar("motifs", "bursts.csv", "--length", "40", "--out", "m.csv").refused("MIN:MAX")

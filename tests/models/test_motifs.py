@@ -63,3 +63,50 @@ def test_noise_drift_and_tiny_or_flat_data_have_no_motif():
 def test_a_bad_top_is_refused():
     with pytest.raises(ValueError, match="top must be"):
         ProSAR().motifs(np.zeros((1, 50, 1)), top=0)
+
+
+def lengths_of(found):
+    return (found.end - found.start + 1).groupby(found.motif).agg(["size", "median"])
+
+
+@pytest.mark.parametrize("stride", [44, 70])
+def test_a_stride_is_found_once_beside_rest(stride):
+    rng = np.random.default_rng(stride)
+    phase = np.cumsum(2 * np.pi / np.repeat(stride * rng.normal(1, 0.02, 30), stride))[:, None]
+    walk = (
+        np.sin(phase + np.arange(2)) + 0.6 * np.sin(3 * phase) + rng.normal(0, 0.1, (len(phase), 2))
+    )
+    rest = rng.normal(0, 0.02, (3000, 2)) + rng.normal(0, 2, (3, 2)).repeat(1000, axis=0)
+    found = ProSAR().motifs(np.concatenate([rest[:2000], walk, rest[2000:]])[None])
+    ((count, length),) = lengths_of(found).query("size > 4").to_numpy()  # the level steps 4 times
+    assert 27 <= count <= 31
+    assert length == pytest.approx(stride, abs=2)
+
+
+@pytest.mark.parametrize("period", [24, 150])
+def test_events_on_a_cycle_are_found_with_it_and_each_counts_once(period):
+    x, (mask,) = planted(1, 7200)
+    x = x[..., :1] + 10 * np.sin(2 * np.pi * np.arange(7200) / period)[:, None]
+    found = ProSAR().motifs(x)
+    assert lengths_of(found)["median"][0] == period
+    assert found.motif.max() == 1
+    assert lengths_of(found)["size"][1] == 12
+    assert overlap(found[found.motif == 1], mask) > 0.75
+
+
+def test_a_motif_of_two_like_channels_is_listed_once():
+    x, _ = planted(1, 6000)
+    x[..., 1] = 3 - 2 * x[..., 0]
+    assert set(ProSAR().motifs(x).motif) == {0}
+
+
+def test_length_chooses_among_motifs():
+    x, _ = planted(1, 9000)
+    x[0, :, 1] += 3 * np.sin(2 * np.pi * np.arange(9000) / 200)
+    assert lengths_of(ProSAR().motifs(x, length=(150, 250)))["median"][0] == 200
+    found = ProSAR().motifs(x, length=(40, 80))
+    assert (found.end - found.start + 1).between(40, 80).all()
+    assert lengths_of(found)["size"].tolist() == [15]
+    for bad in (40, (80, 40), (2, 9), (10.5, 20)):
+        with pytest.raises(ValueError, match="length must be"):
+            ProSAR().motifs(x, length=bad)

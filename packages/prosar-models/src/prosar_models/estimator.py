@@ -326,17 +326,22 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         return copy.copy(self)._adopt(state, self._own)
 
     @without_autocast()
-    def motifs(self, x: Any, *, top: int = 10) -> pd.DataFrame:
+    def motifs(
+        self, x: Any, *, top: int = 10, length: tuple[int, int] | None = None
+    ) -> pd.DataFrame:
         """Return where the `top` recurring shapes of `x` occur. This needs no fitted model.
 
         A row an occurrence: its `motif` (0 is the best), `series`, first step `start`, last step
         `end`, and `distance` from the motif's shape (0 is the same, 1.4 unrelated).
+        `length` is the fewest and the most steps of an occurrence; by default 6 to 1,024.
         """
         from prosar_models.motifs import find_motifs  # pandas is slow to import
 
         array = as_array(x, getattr(self, "feature_names_in_", None))
         checked_lengths(array)
-        return find_motifs(array[..., : len(getattr(self, "scale_", array[0, 0]))], top=top)
+        return find_motifs(
+            array[..., : len(getattr(self, "scale_", array[0, 0]))], top=top, length=length
+        )
 
     # What `prosar_eval.AnomalyDetector` asks of an encoder. Neither needs a fitted model.
     learn_prototypes = staticmethod(monitoring.learn)

@@ -5,20 +5,24 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import torch
 
+from prosar_dtw import without_autocast
 from prosar_models.io.inputs import Array
 from prosar_proto.short import ROUNDS, ShortPrototypes, doubling_lengths
 
-_SHORTEST, _LONGEST = 4, 256
-_MOST_A_FOLD = 192
-_A_STEP = 8  # short windows take few shapes
-_OVERLAP, _SPARSE_OVERLAP = 16, 2
-_RARE = 0.25
-_MANY_VALUES = 250_000
+_SHORTEST = 4
+_LONGEST = 256  # a longer event shows in its parts
+_MOST_A_FOLD = 192  # prototypes; the cost of matching grows with them
+_A_STEP = 8  # prototypes for each step of the window, as short windows take few shapes
+_RARE = 0.25  # the share kept for windows that k-means would average away
+_OVERLAP = 16  # windows that hold each step
+_MANY_VALUES = 250_000  # above this, speed comes first: fewer prototypes, rounds and windows
+_SPARSE_OVERLAP = 2
 # A window is divided by its spread or, if that is less, by this floor. With the higher floor its
 # size counts too, up to where it is far livelier than usual, as at a change of set point.
 _FLOORS = {"shape": 0.05, "size": 2.0}
 
 
+@without_autocast()
 def learn(folds: Sequence[Array], *, rounds: int = ROUNDS, rare: float = _RARE) -> dict[str, Array]:
     """Prototypes of each fold (series, time, channels), of two kinds, at each length.
 
@@ -30,6 +34,7 @@ def learn(folds: Sequence[Array], *, rounds: int = ROUNDS, rare: float = _RARE) 
     rows = min(int(np.isfinite(fold).any(axis=2).sum()) for fold in folds)
     longest = min(_LONGEST, *(_longest_run(fold) * 3 // 4 for fold in folds))
     large = sum(fold.size for fold in folds) > _MANY_VALUES
+    rounds = min(rounds, 1) if large else rounds
     state = {"overlap": np.array(_SPARSE_OVERLAP if large else _OVERLAP)}
     for length in doubling_lengths(_SHORTEST, longest):
         count = max(1, min(_MOST_A_FOLD, _A_STEP * length, rows // 2) // (1 + large))
@@ -52,7 +57,8 @@ def match(state: Mapping[str, Array], x: Array) -> Iterator[tuple[int, int, Arra
         scale = ShortPrototypes(int(length), channels, count=count, floor=_FLOORS[kind])
         scale.prototypes = torch.from_numpy(state[name]).flatten(1, 2)
         stride = max(1, scale.length // int(state["overlap"]))
-        distances, observed = scale.nearest(torch.from_numpy(x), stride=stride, groups=folds)
+        with without_autocast():
+            distances, observed = scale.nearest(torch.from_numpy(x), stride=stride, groups=folds)
         distances[observed < 1 - 0.5 / scale.length] = torch.nan
         yield scale.length, stride, distances.transpose(1, 2).numpy()
 

@@ -26,7 +26,7 @@ def from_run(run: Run, data: Any, result: TaskResult | None, **options: Any) -> 
     """Draw the command's own answer, or else that of the run's detector or of a new one."""
     model = ProSAR(device="cpu")
     if result is not None and result.frames:
-        return _draw(from_frames(result.frames, read(data)), model, [], **options)
+        return _draw(from_frames(result.frames, read(data)), [], **options)
     if path := kept_path(run, "detector"):
         return plot_anomalies(AnomalyDetector.load(path, model), data, **options)
     return plot_anomalies(AnomalyDetector(model).fit(run.source().train), data, **options)
@@ -59,15 +59,12 @@ def plot_anomalies(
     with warnings.catch_warnings(record=True, action="always") as caught:
         found = detector.assess(data)
     notes = [f"Note: {warning.message}." for warning in caught or ()]
-    return _draw(
-        found, detector.model_, notes, series=series, start=start, channels=channels, top=top
-    )
+    return _draw(found, notes, series=series, start=start, channels=channels, top=top)
 
 
 @style.styled
 def _draw(
     found: Assessment,
-    model: Any,
     warned: list[str],
     *,
     series: choices.Key | None = None,
@@ -84,7 +81,7 @@ def _draw(
     near = slice(max(0, event.start - margin), min(len(times), event.stop + margin))
     blame = np.nansum(found.contributions[row, event.start : event.stop], axis=0)
     wanted = channels or np.argsort(-blame)[:_CHANNELS_SHOWN].tolist()
-    shown = choices.pick_channels(dataset, wanted, model)
+    shown = choices.named_channels(dataset, wanted)
     values = dataset.values[..., shown.positions]
     normal = likest_quiet(values, found.alarms, row, near)
 
