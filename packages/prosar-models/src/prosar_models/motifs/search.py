@@ -90,8 +90,10 @@ class Search:
             line = self.x[:, channel]
             left = line - cycles.seasonal_median(line, self.series, period)
             smaller = np.nansum(left**2) < _CYCLE_LEFT * np.nansum(line**2)
+            throughout = len(cycle.starts) * period > len(line) / 2
             # Turns of uneven length leave a periodic remainder, which would pass for motifs.
-            if smaller and cycles.period(left, self.series, 2 * cycle.period) is None:
+            even = cycles.period(left, self.series, 2 * cycle.period) is None
+            if smaller and throughout and even:
                 self.x[:, channel] = left
             else:
                 self.set_aside(cycle)
