@@ -35,7 +35,8 @@ def test_baselines_match_independent_figures_on_etth1(real_data, univariate, las
     assert problem.train.shape == (1, 8640, 8 if univariate else 14)
     results = forecasting_baselines(problem)
     assert mse(results, "last-value") == pytest.approx(last_value, abs=0.002)
-    assert mse(results, "linear") == pytest.approx(linear, abs=0.003)  # of fewer rows
+    # The independent figure was fitted on the training rows alone, and ours on validation rows too.
+    assert mse(results, "linear") == pytest.approx(linear, abs=0.003)
 
 
 def test_the_probe_equals_the_protocol_written_out(plant, encoder, monkeypatch):
@@ -85,6 +86,7 @@ def test_the_head_reaches_the_noise_on_a_file_with_gaps(plant, encoder):
     problem = problem_of(table)
     results = evaluate_forecasting(problem, encoder().fit(problem.train[..., :2]))
     results += forecasting_baselines(problem)
+    # `linear` is refitted on the validation rows and all but reaches the noise itself.
     assert mse(results, "prosar") < 1.02 * mse(results, "linear") < mse(results, "seasonal-naive")
 
 

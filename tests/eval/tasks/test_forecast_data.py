@@ -205,7 +205,7 @@ def test_a_long_hole_is_bridged(rng, forecast, start):
 def test_memory_follows_the_values_and_not_the_padding(rng, encoder):
     x = np.full((501, 10_000, 1), np.nan, dtype=np.float32)
     x[0, :, 0], x[1:, :40] = daily_wave(10_000, rng), rng.normal(size=(500, 40, 1))
-    forecaster = Forecaster(encoder().fit(x[:1]), horizon=6)
+    forecaster = Forecaster(encoder(), horizon=6, adapt=False)  # fine-tuning takes a fixed amount
     tracemalloc.start()
     found = forecaster.fit(x).predict()
     peak = tracemalloc.get_traced_memory()[1]

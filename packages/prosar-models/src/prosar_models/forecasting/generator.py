@@ -251,10 +251,14 @@ def _interrupted(draw: Draws, values: Array) -> Array:
     return np.where(gap | scattered, np.nan, values)
 
 
-def generate(rng: np.random.Generator) -> tuple[History, int]:
-    """A panel of `SERIES` series of one frequency and length, and a horizon that suits it."""
+def generate(rng: np.random.Generator, emphasis: float = 1.0) -> tuple[History, int]:
+    """A panel of `SERIES` series of one frequency and length, and a horizon that suits it.
+
+    `emphasis` multiplies the shares of daily and weekly panels, and of series that start late.
+    """
     kinds = list(FREQUENCIES.values())
-    kind = kinds[rng.choice(len(kinds), p=[kind.share for kind in kinds])]
+    shares = np.array([k.share * (emphasis if k.step_days in (1, 7) else 1) for k in kinds])
+    kind = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
     periods = kind.periods if kind.periods[0] else (int(rng.integers(3, 60)),)
     horizon = kind.horizon * (_LONG_HORIZON_FACTOR if rng.random() < _LONG_HORIZON_SHARE else 1)
     seen = int(np.exp(rng.uniform(*np.log(kind.rows))))
@@ -272,7 +276,7 @@ def generate(rng: np.random.Generator) -> tuple[History, int]:
     if rng.random() < 0.25:  # a panel of two kinds of series
         values = np.where(draw.chance(0.5), values, _linked(draw, signal[::-1], False))
     values = _interrupted(draw, values)
-    late_start = draw.chance(0.25) * (seen - draw.log_uniform(3, seen))
+    late_start = draw.chance(0.25 * np.sqrt(emphasis)) * (seen - draw.log_uniform(3, seen))
     values[draw.time < late_start] = np.nan
 
     # As for real data, a season counts only once the longest series has been through it.

@@ -25,6 +25,11 @@ type Progress = tuple[int, float, dict[str, Array]]
 
 STEPS = 16_000
 _RATE = 3e-3
+# A second, shorter stage dwells on calendar peaks and young series, which are rare in the first.
+_EVENT_STEP_SHARE = 0.3
+_EVENT_RATE = 1e-3
+_EVENT_EMPHASIS = 3.0
+_LARGEST_WEIGHT = 10.0
 _WEIGHT_DECAY = 0.03
 _REPORT_EVERY = 1000
 _PANELS = 12  # in a batch
@@ -43,18 +48,19 @@ _TUNING_RECENCY = 0.4
 
 
 class Examples(NamedTuple):
-    """The network's inputs, and in their units the truth and zero, both (origins, leads).
+    """The network's inputs, and for each origin and lead the truth, zero and a weight.
 
-    `floor` is -inf unless the series has been at zero and never below.
+    `truth` and `floor` are in the inputs' units. `floor` is -inf unless the series' minimum is zero.
     """
 
     inputs: Inputs
     truth: Any
     floor: Any
+    weight: Any
 
     def apply(self, function: Callable[[Any], Any]) -> Examples:
         inputs = Inputs(*map(function, self.inputs))
-        return Examples(inputs, function(self.truth), function(self.floor))
+        return Examples(inputs, function(self.truth), function(self.floor), function(self.weight))
 
 
 def examples(history: History, queries: Queries, features: Features, stop: Array) -> Examples:
@@ -68,7 +74,7 @@ def examples(history: History, queries: Queries, features: Features, stop: Array
             ((part - features.centre) / features.unit[:, None]).clip(-1e6, 1e6).astype(np.float32)
             for part in (truth, floor)
         )
-    return Examples(Inputs.from_features(features), truth, floor)
+    return Examples(Inputs.from_features(features), truth, floor, np.ones_like(truth))
 
 
 def _telling_leads(queries: Queries, features: Features) -> tuple[Queries, Features]:
@@ -86,11 +92,18 @@ def _telling_leads(queries: Queries, features: Features) -> tuple[Queries, Featu
     return queries._replace(leads=queries.leads[kept]), features
 
 
-def generated_batch(seed: int, step: int) -> Examples:
-    """The batch of one step, which depends on nothing but `seed` and `step`."""
+def _event_weights(inputs: Inputs) -> Array:
+    """More for each lead at which the candidates disagree more than at the origin's others."""
+    disagreement = np.einsum("olc,olc->ol", inputs.candidates, inputs.candidates) + 1
+    ratio = disagreement / np.median(disagreement, axis=1, keepdims=True)
+    return np.asarray(np.sqrt(ratio).clip(1, _LARGEST_WEIGHT))
+
+
+def generated_batch(seed: int, step: int, *, events: bool = False) -> Examples:
+    """The batch of one step. With `events`, calendar peaks and young series count for more."""
     rng, parts = np.random.default_rng([seed, step]), []
     for _ in range(_PANELS):
-        history, horizon = generate(rng)
+        history, horizon = generate(rng, _EVENT_EMPHASIS if events else 1)
         rows = np.diff(history.starts)
         # Most origins come late, and a few have very little history.
         shares = np.sort(rng.random((SERIES, _ORIGINS)) ** 0.35, axis=1)
@@ -102,9 +115,9 @@ def generated_batch(seed: int, step: int) -> Examples:
         queries = Queries(0 * series, series, origin, leads)
         queries, features = _telling_leads(queries, describe(history, queries))
         parts.append(examples(history, queries, features, rows))
-    inputs, truth, floor = zip(*parts, strict=True)
-    joined = Inputs(*map(np.concat, zip(*inputs, strict=True)))
-    return Examples(joined, np.concat(truth), np.concat(floor))
+    inputs, *rest = zip(*parts, strict=True)
+    batch = Examples(Inputs(*map(np.concat, zip(*inputs, strict=True))), *map(np.concat, rest))
+    return batch._replace(weight=_event_weights(batch.inputs)) if events else batch
 
 
 def pinball_loss(weights: Weights, batch: Examples, levels: Tensor) -> Tensor:
@@ -112,14 +125,14 @@ def pinball_loss(weights: Weights, batch: Examples, levels: Tensor) -> Tensor:
 
     Quantiles below a floor count as on it, as in censored quantile regression (Powell, 1986).
     """
-    known = ~batch.truth.isnan()
+    weight = batch.weight * ~batch.truth.isnan()
     predicted = torch.maximum(
         quantiles(weights, batch.inputs, torch), batch.floor.nan_to_num()[..., None]
     )
     truth = batch.truth.nan_to_num()[..., None]
     miss = torch.asinh(truth / _LINEAR_UNITS) - torch.asinh(predicted / _LINEAR_UNITS)
     losses = miss * (levels - 1.0 * (miss < 0)) * torch.where(levels == 0.5, _MEDIAN_WEIGHT, 1.0)
-    mean: Tensor = (losses.mean(dim=2) * known).sum() / known.sum().clamp(min=1)
+    mean: Tensor = (losses.mean(dim=2) * weight).sum() / weight.sum().clamp(min=1)
     return _LINEAR_UNITS * mean
 
 
@@ -152,22 +165,28 @@ def train(
 
 @dataclass(frozen=True)
 class _GeneratedBatches(torch.utils.data.Dataset[Examples]):
-    steps: int
+    steps: range
     seed: int
+    events: bool
 
     def __len__(self) -> int:
-        return self.steps
+        return len(self.steps)
 
-    def __getitem__(self, step: int) -> Examples:
-        return generated_batch(self.seed, step)
+    def __getitem__(self, index: int) -> Examples:
+        return generated_batch(self.seed, self.steps[index], events=self.events)
 
 
 def pretrain(steps: int, seed: int, device: str, workers: int) -> Iterator[Progress]:
     """Train from the start on generated panels, which `workers` other processes may make."""
-    batches = torch.utils.data.DataLoader(
-        _GeneratedBatches(steps, seed), batch_size=None, num_workers=workers
-    )
-    return train(initial_weights(seed), batches, steps, _RATE, device)
+    weights, last = initial_weights(seed), steps + round(_EVENT_STEP_SHARE * steps)
+    stages = ((range(steps), _RATE, False), (range(steps, last), _EVENT_RATE, True))
+    for stage, rate, events in stages:
+        batches = torch.utils.data.DataLoader(
+            _GeneratedBatches(stage, seed, events), batch_size=None, num_workers=workers
+        )
+        for step, loss, reached in train(weights, batches, len(stage), rate, device):
+            weights = reached
+            yield stage.start + step, loss, weights
 
 
 @without_autocast()

@@ -12,10 +12,9 @@ from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
 from prosar_eval.tasks.forecasting.forecast import series_columns
 from prosar_eval.tasks.forecasting.layout import Layout
 from prosar_eval.tasks.forecasting.scoring import Errors, error_sums, mean_errors
-from prosar_eval.tasks.forecasting.validation import Validation
+from prosar_eval.tasks.forecasting.validation import ROUNDING, Validation
 
 METHODS = ("prosar", "seasonal-naive", "linear", "last-value")
-_ROUNDING = 1e-6  # of a series' spread; a truth on the interval's end counts as inside
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Backtest:
         _, spread = scales.of_targets(origins.series, panel.channels)
         sums = [error_sums((own - truth) / spread, origins.series, count) for own in forecasts]
         lower, upper = found.quantiles
-        inside = (lower - _ROUNDING * spread <= truth) & (truth <= upper + _ROUNDING * spread)
+        inside = (lower - ROUNDING * spread <= truth) & (truth <= upper + ROUNDING * spread)
 
         origin, target, lead = np.nonzero(~np.isnan(truth))
         cutoff_rows = panel.rows(origins)[origin]

@@ -81,9 +81,11 @@ class Bounds:
         ceilings = Floors.from_history(panel, -panel.values, stop, origins)
         return cls(floors, ceilings)
 
-    def distance(self, values: Array) -> Array:
-        """How far `values` lie from the nearer limit that the series has reached."""
-        return np.asarray(np.minimum(values - self.floors.lowest, -values - self.ceilings.lowest))
+    def reached(self, values: Array, tolerance: Array) -> Array:
+        """The limit that each of `values` is at or past, if the series has been there; else NaN."""
+        floor, ceiling = self.floors.lowest, -self.ceilings.lowest
+        at_ceiling = (values >= ceiling - tolerance) & (ceiling > floor)
+        return np.where(values <= floor + tolerance, floor, np.where(at_ceiling, ceiling, np.nan))
 
     def apply(self, forecasts: Array, median: Array) -> Array:
         """Bring (..., origins, targets, leads) within the bounds."""

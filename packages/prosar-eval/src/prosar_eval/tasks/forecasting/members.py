@@ -22,6 +22,7 @@ from prosar_eval.tasks.forecasting.stacking import stack, trial_leads
 NETWORK, ADAPTED = "network", "adapted-network"
 REGRESSION, CORRECTED = "regression", "corrected-regression"
 
+_MOST_DEVIATIONS = 2.5  # the truth lies this near the network's mean about 99 times in 100
 _REGRESSION_ROWS = 150  # fewer rows of a single column teach a regression nothing
 # Fine-tuning learns what many series have in common, or what known inputs do.
 _ADAPTED_SERIES = 20
@@ -151,6 +152,8 @@ class Members:
             change = fitted.correction(self._features, panel.rows(origins))
             corrected = linear.copy()
             corrected[..., : change.shape[2]] += change
+            for regression in (linear, corrected):
+                _limit(regression[..., :point_leads], found[0])
             medians, means = ([*own, linear, corrected] for own in (medians, means))
         if len(panel.known):
             known = panel.cut(self._effects, origins, 1, panel.horizon)
@@ -225,6 +228,14 @@ class Members:
     @cached_property
     def _features(self) -> Features:
         return Features(self._adjusted, self._linear.residuals)
+
+
+def _limit(regression: Array, network: Summary) -> None:
+    """Keep a regression within the network's range. It knows nothing of peaks or closures, and
+    being right on ordinary rows must not let it average those away."""
+    leads = regression.shape[2]
+    centre, reach = network.mean[..., :leads], _MOST_DEVIATIONS * network.deviation[..., :leads]
+    np.clip(regression, centre - reach, centre + reach, out=regression)
 
 
 def can_adapt(panel: Panel, stop: Array) -> bool:

@@ -15,7 +15,8 @@ _FITTED_TENTHS = 8
 _MOST_FORECASTS = 150_000  # values; more would change no weight or score by much
 _LEAST_ORIGINS = 100
 _MANY_SERIES = 8
-_NEAR_A_BOUND = 0.02  # in the series' spreads
+_NEAR_A_BOUND = 0.05  # in the forecast's standard deviations
+ROUNDING = 1e-6  # of a series' spread, on whose scale forecasts are made in float32
 
 
 def usual_start(lengths: Array) -> Array:
@@ -89,12 +90,16 @@ class Combination:
         _, spread = members.parameters.scales.of_targets(origins.series, len(self.widening))
         distances = spread * sum(share * network.distances for share, network in pairs)
         deviation = spread * sum(share * network.deviation for share, network in pairs)
-        median, mean = members.in_units(np.stack([median, mean]), origins)
-        # An interval that a bound cuts off, as for sparse demand, is left as the network gave it.
-        ends = median + distances[:2]
-        at_bound = bounds.distance(ends).min(axis=0) < _NEAR_A_BOUND * spread
+        own = sum(share * network.median for share, network in pairs)
+        median, mean, own = members.in_units(np.stack([median, mean, own]), origins)
+        # A quantile that the network puts on a bound, as for sparse demand, stays exactly there.
+        distances = np.concat([[0 * median], distances])
+        limits = bounds.reached(own + distances, _NEAR_A_BOUND * deviation + ROUNDING * spread)
+        at_bound = ~np.isnan(limits[:3]).all(axis=0)
         factor = np.where(at_bound, 1, self.widening[:, None])
-        bounded = bounds.apply(np.concat([[median, mean], median + factor * distances]), median)
+        median = np.where(np.isnan(limits[0]), median, limits[0])
+        quantiles = np.where(np.isnan(limits), median + factor * distances, limits)[1:]
+        bounded = bounds.apply(np.concat([[median, mean], quantiles]), median)
         return Combined(
             median=bounded[0],
             mean=bounded[1],
