@@ -69,6 +69,20 @@ def portability(device, quick):
         yield Row("opening and resuming", f"{first} to {second}", timing, note="same embeddings")
 
 
+def forecasting(device, quick):
+    """Only fine-tuning uses the device, so that is what is compared."""
+    count, errors = 40 if quick else 1000, []
+    hours = np.arange(424)[:, None]
+    values = 20 + np.sin(hours * np.pi / 12) + training.walks(count, 424, 1) / 10
+    for where in (device, "cpu"):
+        forecaster = pe.Forecaster(ProSAR(device=where), adapt=True)
+        timing = measure(lambda f=forecaster: f.fit(values[:, :400]).predict(), budget=0)
+        errors.append(np.abs(timing.answer.values - values[:, 400:]).mean())
+        note = f"MAE {errors[-1]:.3f}"
+        yield Row("forecast with fine-tuning", f"{count} series on {where}", timing, note=note)
+    np.testing.assert_allclose(*errors, rtol=0.03)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
@@ -78,7 +92,7 @@ def main():
         resolve_device(arguments.device)
     except ValueError as error:
         parser.error(str(error))
-    checks = [training.view_shares, training.paper_step, pretraining, portability]
+    checks = [training.view_shares, training.paper_step, pretraining, portability, forecasting]
     if arguments.device == "cuda":
         print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}\n")
         checks[:0] = [lambda _, quick: gpu_dtw.run(quick), never_waits]
