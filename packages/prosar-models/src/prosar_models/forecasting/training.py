@@ -48,9 +48,9 @@ _TUNING_RECENCY = 0.4
 
 
 class Examples(NamedTuple):
-    """The network's inputs, and for each origin and lead the truth, zero and a weight.
+    """The network's inputs, and for each origin and lead the truth, a floor and a weight.
 
-    `truth` and `floor` are in the inputs' units. `floor` is -inf unless the series' minimum is zero.
+    `truth` and `floor` are in the inputs' units. `floor` is zero if that is the minimum, or -inf.
     """
 
     inputs: Inputs
