@@ -26,7 +26,7 @@ def test_a_run_records_what_made_it(ok, own_files):
     assert "device cpu" in printed
     assert "prototypes in use" in printed
     run = Run.open()
-    assert (run.folder, run.finished, run.holdout) == (Path("runs/plant"), True, "backtest")
+    assert (run.folder, run.finished, run.holdout) == (Path("runs/plant"), True, "none")
     assert (run.columns, run.frequency) == (["flow", "drift"], "h")
     assert run.training.settings == {"loss.inter": 0.4, "loss.intra": 0.3}
     model = run.model()

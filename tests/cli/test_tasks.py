@@ -69,12 +69,12 @@ def test_columns_are_matched_by_name(prosar, ok, make_plant):
     assert prosar("embed", "runs/plant", "three.npy", "--out", "c.npy").refused("channels")
 
 
-def test_pretraining_leaves_out_the_rows_of_the_backtest(make_plant, tmp_path, monkeypatch):
+def test_pretraining_leaves_out_the_backtest_only_if_asked(make_plant, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pd.concat([make_plant(100).assign(id="a"), make_plant(200).assign(id="b")]).to_csv(
         "two.csv", index=False
     )
-    for holdout, seen in ((None, [80, 160]), ("none", [100, 200])):
+    for holdout, seen in (("backtest", [80, 160]), (None, [100, 200])):
         values = Prepared(
             DataSpec("two.csv"), load("two.csv"), holdout=holdout, settings={}
         ).pretraining.train

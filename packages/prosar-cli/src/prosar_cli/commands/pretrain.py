@@ -42,7 +42,7 @@ def pretrain(
         Holdout | None,
         Option(
             help="What to keep from pretraining: what eval tests on (the default for benchmarks), "
-            "the last fifth, on which forecast backtests (the default for recordings), or nothing."
+            "the last fifth, to backtest on, or nothing (the default for your own data)."
         ),
     ] = None,
     resume: Annotated[
@@ -73,8 +73,7 @@ def pretrain(
     resumed = earlier if resume and earlier and earlier.is_pretrained else None
     if resumed is not None:
         spec = spec.inheriting(resumed.data_as_read())
-        if resumed.holdout != "backtest":  # which is the default wherever it applies
-            holdout = holdout or resumed.holdout
+        holdout = holdout or resumed.holdout
 
     # These load torch, which a refusal above need not wait for.
     from prosar_cli.runs.prepared import Prepared

@@ -44,7 +44,7 @@ class PreparedDataset:
     kind : "stream" or "collection", as `prosar_models.data_kind` tells
     holdout : what pretraining must not see
         "test" is what `score` tests on, and the default for benchmarks. "backtest" is the rows on
-        which `Forecaster` backtests, and the default for other streams. The rest default to "none".
+        which `Forecaster` backtests, for a forecast of your own. Other data defaults to "none".
     univariate, target, horizons : as in `forecasting_problem`
     """
 
@@ -62,8 +62,7 @@ class PreparedDataset:
         self.univariate, self.target = univariate or target is not None, target
         labels, benchmark = source.train.labels, source.benchmark
         self.classifies = labels is not None and len(set(labels.tolist()) - {""}) > 1
-        usual: Holdout = "backtest" if kind == "stream" and not self.classifies else "none"
-        self.holdout: Holdout = holdout or ("test" if benchmark else usual)
+        self.holdout: Holdout = holdout or ("test" if benchmark else "none")
         if self.classifies and source.test is not None:
             self.holdout = "test"  # its test split is never trained on
         elif self.classifies and holdout == "backtest":

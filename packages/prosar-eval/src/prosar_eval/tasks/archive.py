@@ -2,9 +2,8 @@
 
 import io
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -46,34 +45,6 @@ def read_archive(
         yield header, arrays
     except (ValueError, LookupError, TypeError) as error:
         raise damaged from error
-
-
-def packed(tree: Any, arrays: dict[str, Array]) -> Any:
-    """Turn a tree of dataclasses, dicts, tuples and plain values into JSON; fill `arrays`."""
-    if isinstance(tree, np.ndarray):
-        arrays[name := str(len(arrays))] = tree
-        return {"array": name}
-    if is_dataclass(tree):
-        parts = {field.name: getattr(tree, field.name) for field in fields(tree)}
-        return {"class": type(tree).__name__} | packed(parts, arrays)
-    if isinstance(tree, dict):
-        return {"fields": {key: packed(part, arrays) for key, part in tree.items()}}
-    if isinstance(tree, tuple | list):
-        return [packed(part, arrays) for part in tree]
-    return tree.item() if isinstance(tree, np.generic) else tree
-
-
-def unpacked(node: Any, arrays: dict[str, Array], classes: Collection[type]) -> Any:
-    """The tree that `packed` was given. Only the dataclasses in `classes` are built."""
-    if isinstance(node, list):
-        return tuple(unpacked(part, arrays, classes) for part in node)
-    if not isinstance(node, dict):
-        return node
-    if "array" in node:
-        return arrays[node["array"]]
-    parts = {key: unpacked(part, arrays, classes) for key, part in node["fields"].items()}
-    known = {kind.__name__: kind for kind in classes}
-    return known[node["class"]](**parts) if "class" in node else parts
 
 
 def check_encoder(
