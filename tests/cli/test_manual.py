@@ -11,23 +11,23 @@ from prosar_cli.app import COMMANDS, app
 from prosar_eval import BENCHMARKS, UCR, UEA
 from prosar_models import PRESETS
 
-# A command with one of these words needs downloads or hours, so only its options are checked.
-BENCHMARK_WORDS = {
-    "reproduce",
-    "uea",
-    "nine",
-    *map(str.lower, [*BENCHMARKS, *UEA, *UCR]),
-}
+# A command that names one of these needs downloads and hours, so only its options are checked.
+BENCHMARK_NAMES = {"uea", "nine", "forecast", *map(str.lower, [*BENCHMARKS, *UEA, *UCR])} - {"demo"}
 
 
-def examples(page):
-    """The page's Python blocks and `prosar` and `head` commands, as (language, text, output)."""
-    for language, text in blocks(page):
-        if language == "python":
-            yield language, text, ""
-        for command, shown in commands(language, text):
-            if re.match(r"(\S*/)?prosar |head ", command):
-                yield "shell", command, shown
+def our_commands(language, text):
+    found = commands(language, text)
+    return [(line, shown) for line, shown in found if re.match(r"(\S*/)?prosar |head ", line)]
+
+
+def has_examples(page):
+    return any(block[0] == "python" or our_commands(*block) for block in blocks(page))
+
+
+def needs_benchmarks(arguments):
+    if arguments[0] in ("pretrain", "eval", "ablate", "sweep"):
+        return arguments[1].lower() in BENCHMARK_NAMES
+    return arguments[0] == "reproduce"
 
 
 def check_options(arguments):
@@ -36,6 +36,22 @@ def check_options(arguments):
         command, arguments = command.commands[arguments[0]], arguments[1:]
     # A shell variable of one letter stands for further options.
     command.make_context("prosar", [word for word in arguments if not re.fullmatch(r"\$.", word)])
+
+
+def run_commands(block):
+    """Run a block's commands. Those after one on a benchmark would need its results."""
+    on_benchmarks = False
+    for line, shown in block:
+        program, *arguments = shlex.split(line, comments=True)
+        on_benchmarks = on_benchmarks or needs_benchmarks(arguments)
+        if on_benchmarks:
+            check_options(arguments)
+            continue
+        printed = run(line)
+        if program == "head":
+            assert printed.splitlines()[0] == shown.splitlines()[0]
+        if "--out" in arguments:
+            assert Path(arguments[arguments.index("--out") + 1]).stat().st_size
 
 
 @pytest.fixture
@@ -50,22 +66,11 @@ def run_page(prosar, monkeypatch):
     Path("examples").symlink_to(ROOT / "examples")
 
     def run_examples(page):
-        names, has_benchmark_results = {"__name__": "__main__"}, False
-        for language, text, shown in examples(page):
+        names = {"__name__": "__main__"}
+        for language, text in blocks(page):
             if language == "python":
                 exec(compile(text, page, "exec"), names)
-                continue
-            program, *arguments = shlex.split(text, comments=True)
-            on_benchmarks = BENCHMARK_WORDS & {word.lower() for word in arguments}
-            if on_benchmarks or (has_benchmark_results and arguments[0] == "tables"):
-                has_benchmark_results = True
-                check_options(arguments)
-                continue
-            printed = run(text)
-            if program == "head":
-                assert printed.splitlines()[0] == shown.splitlines()[0]
-            if "--out" in arguments:
-                assert Path(arguments[arguments.index("--out") + 1]).stat().st_size
+            run_commands(our_commands(language, text))
 
     return run_examples
 
@@ -85,15 +90,31 @@ def check_classification():
     assert pd.read_csv("spans.csv").label.tolist() == ["good"] * 4 + ["worn"] * 2
 
 
+def check_clustering():
+    kinds = pd.read_csv("clusters.csv").cluster.to_numpy().reshape(20, 3)
+    assert (kinds == kinds[0]).all()
+    assert len(set(kinds[0])) == 3
+
+
+def check_search():
+    distances = pd.read_csv("matches.csv").distance
+    assert distances[1:].diff().idxmax() == 6
+
+
 # What a page says that its commands find in the example files.
-CLAIMS = {"own-data": check_own_data, "classification": check_classification}
+CLAIMS = {
+    "own-data": check_own_data,
+    "classification": check_classification,
+    "clustering": check_clustering,
+    "search": check_search,
+}
 # `prosar tables` would rewrite this page, from the results in the repository.
 GENERATED = ROOT / "docs" / "tables.md"
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(examples(page)) and page != GENERATED],
+    [page for page in PAGES if has_examples(page) and page != GENERATED],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_a_pages_examples_run(page, run_page):
