@@ -66,7 +66,8 @@ def _renewed(block: re.Match[str]) -> str:
     if block[1] != "console":
         return block[0]
     session = "".join(f"$ {command}\n{run(command)}" for command, _ in commands(*block.groups()))
-    return f"```console\n{LEFT_OUT.sub('', session)}```"
+    lines = map(str.rstrip, LEFT_OUT.sub("", session).strip().splitlines())
+    return "\n".join(["```console", *lines, "```"])
 
 
 def renew(page: Path) -> None:

@@ -61,8 +61,6 @@ def run_page(prosar, monkeypatch):
     for preset in PRESETS.values():
         monkeypatch.setitem(preset, "train.step_cap", 4)
     write_example_files()
-    for name in ("today", "last-month"):
-        Path(f"{name}.csv").write_bytes(Path("plant.csv").read_bytes())
     Path("examples").symlink_to(ROOT / "examples")
 
     def run_examples(page):
@@ -75,10 +73,19 @@ def run_page(prosar, monkeypatch):
     return run_examples
 
 
+def check_anomalies():
+    fault = pd.read_csv("faults.csv").iloc[0]
+    assert "2025-04-05" < fault.start <= fault.peak < "2025-04-06"
+    assert fault.channels == "pressure"
+
+
+def check_motifs():
+    assert pd.read_csv("motifs.csv").motif.value_counts().tolist() == [6, 6]
+
+
 def check_own_data():
     assert pd.read_csv("next.csv").time[0] == "2025-03-31 00:00:00"
-    fault = pd.read_csv("faults.csv").iloc[0]
-    assert "2025-04-05" < fault.start <= fault.peak < "2025-04-07"
+    check_anomalies()
     assert len(pd.read_parquet("days.parquet")) == 30
     assert "Did pretraining help?" in Path("plant.html").read_text(encoding="utf-8")
 
@@ -104,6 +111,8 @@ def check_search():
 # What a page says that its commands find in the example files.
 CLAIMS = {
     "own-data": check_own_data,
+    "anomalies": check_anomalies,
+    "motifs": check_motifs,
     "classification": check_classification,
     "clustering": check_clustering,
     "search": check_search,
