@@ -28,7 +28,9 @@ from prosar_models import ProSAR, SemanticView
 
 STEPS = 100
 ENCODER_ALONE = {"patterns.features": 0, "encoder.width": 16, "encoder.pooling": "max"}
-VIEWS = ("untrained", "jitter", "cutout", "random", "semantic", "semantic+", "recurring", "true")
+VIEWS = ("untrained", "jitter", "cutout", "random", "semantic")
+# On generated data only: two attempts at a better view, and the planted events as segments.
+VARIANTS = ("semantic+", "recurring", "true")
 GENERATED = [f"{share}x{strength}" for share in (0.1, 0.3) for strength in (0.25, 0.5, 1)]
 REAL = ["ToeSegmentation1", "ToeSegmentation2", "GunPoint", "Lightning7"]
 TIME = 192
@@ -195,9 +197,9 @@ def main() -> None:
     kept = map(json.loads, arguments.scores.read_text().splitlines())
     rows = {(row["seed"], row["dataset"], row["view"]): row for row in kept}
     wanted = []
-    for job in itertools.product(range(arguments.seeds), arguments.datasets, VIEWS):
+    for job in itertools.product(range(arguments.seeds), arguments.datasets, VIEWS + VARIANTS):
         seed, dataset, view = job
-        if view == "true" and collection(dataset, seed).events is None:
+        if view in VARIANTS and collection(dataset, seed).events is None:
             continue
         if job not in rows:
             rows[job] = {
