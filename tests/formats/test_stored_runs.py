@@ -39,10 +39,18 @@ def test_the_model_and_the_kept_classifier_answer_as_they_did(prosar):
     assert_same_answer("cluster")
 
 
-def test_the_kept_forecaster_and_detector_still_answer(prosar):
-    kept = "kept in runs/plant, fitted by an earlier release"
-    assert kept in prosar("forecast runs/plant plant.csv --horizon 12 --out now.csv")
+def test_a_forecast_goes_on_and_leaves_the_kept_forecaster_whole(prosar):
+    (kept,) = Path("runs/plant/task-cache").glob("forecaster-*.npz")
+    before = kept.read_bytes()
+    # Format 1 stored nothing by which a series without an id is recognised, so it is fitted anew.
+    printed = prosar("forecast runs/plant plant.csv --horizon 12 --out now.csv")
+    assert "kept in runs/plant does not suit" in printed
     assert pd.read_csv("now.csv").time.equals(pd.read_csv("answers/forecast.csv").time)
+    assert kept.read_bytes() == before
+
+
+def test_the_kept_detector_answers_without_the_normal_file(prosar):
+    kept = "kept in runs/plant, fitted by an earlier release"
     Path("plant.csv").unlink()
     assert kept in prosar("anomalies runs/plant today.csv --out now.csv")
     assert pd.read_csv("now.csv").alarm[90:96].all()  # the planted fault
