@@ -1,6 +1,6 @@
 """Forecast accuracy and speed: nine panels, two price markets and nine long-horizon settings.
 
-    PROSAR_DATA=FOLDER python -m benchmarks.forecasting [panels] [prices] [long] [speed] [growth]
+    PROSAR_DATA=FOLDER python -m benchmarks.forecasting [PART ...]
 
 FOLDER holds `panels/NAME.parquet` (id, time, y), `covariates/epf_NP.csv` and `epf_DE.csv`, and the
 forecasting benchmarks. Each figure is kept in `--cache`, so a stopped run goes on where it was.
@@ -10,6 +10,7 @@ Chronos-2 needs the package chronos-forecasting, and downloads its weights. Use 
 import argparse
 import json
 import os
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ import numpy as np
 import pandas as pd
 
 import prosar_eval
+from benchmarks.commands import _time, _write_files
 from benchmarks.harness import measure
 from prosar_eval import Forecaster, read
 from prosar_models.forecasting.pretrained import QuantileNetwork
@@ -162,7 +164,8 @@ def score_market(name: str, variant: str, split: str) -> dict[str, float]:
 
 
 def score_setting(name: str, univariate: bool, split: Any) -> dict[str, float]:
-    problem = prosar_eval.forecasting_problem(prosar_eval.load(name), univariate=univariate)
+    source = prosar_eval.load(name, univariate=univariate)
+    problem = prosar_eval.forecasting_problem(source, univariate=univariate)
     methods = ["prosar", "untrained"]
     results = prosar_eval.evaluate_forecasting(problem, None, methods=methods, split=split)
     results += prosar_eval.forecasting_baselines(problem, split=split)
@@ -232,8 +235,24 @@ def growth(_: Run) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+def commands(_: Run) -> pd.DataFrame:
+    """Seconds for the whole command, beside a bare import of torch or `prosar data inspect`."""
+    rows = {}
+    for count, peer in ((40, "import torch"), (500_000, "data inspect")):
+        with tempfile.TemporaryDirectory() as name:
+            _write_files(folder := Path(name), count)
+            ours = _time(folder, "forecast plant.csv --horizon 12 --out next.csv")
+            if peer == "import torch":
+                theirs = _time(folder, "", program=("-c", peer))
+            else:
+                theirs = _time(folder, f"{peer} plant.csv")
+        figures = {"seconds": ours.seconds, "ratio": ours.seconds / theirs.seconds}
+        rows[f"{count:,} rows, over {peer}"] = figures
+    return pd.DataFrame(rows).T
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (panels, prices, long, speed, growth)}
+    parts = {part.__name__: part for part in (panels, prices, long, speed, growth, commands)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
