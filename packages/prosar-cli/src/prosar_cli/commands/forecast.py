@@ -77,10 +77,12 @@ def forecast(
     for path in filter(None, (out, backtest)):
         workspace.check_output(path)
     dataset = workspace.read()
+    if inputs is None:
+        inputs = workspace.known or None
     options: dict[str, Any] = {
-        "horizon": horizon or usual_horizon(dataset, targets),
+        "horizon": horizon or usual_horizon(dataset, targets, inputs),
         "targets": targets,
-        "known": workspace.known or None if inputs is None else inputs,
+        "known": inputs,
         "coverage": coverage,
         "quantiles": levels,
         "adapt": "auto" if adapt is None else adapt,

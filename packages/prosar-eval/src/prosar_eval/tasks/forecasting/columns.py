@@ -53,13 +53,16 @@ def planned_rows(dataset: Dataset, targets: Sequence[str] | None) -> int:
     return int(np.median(rows))
 
 
-def usual_horizon(data: Any, targets: Sequence[str] | None) -> int:
+def usual_horizon(
+    data: Any, targets: Sequence[str] | None, known: Sequence[str] | None = None
+) -> int:
     """As many steps as `data` has future rows, if it has any."""
     dataset = _with_calendar_columns(named(data))
     planned = planned_rows(dataset, _spelled(dataset, targets))
     if targets is None and not 1 < planned <= dataset.lengths.max() / 3:
         return HORIZON  # a column that is a row late or long dead makes no future rows
-    return planned if planned and (targets is not None or _looks_planned(dataset)) else HORIZON
+    roles_given = targets is not None or bool(known)
+    return planned if planned and (roles_given or _looks_planned(dataset)) else HORIZON
 
 
 def _with_calendar_columns(dataset: Dataset) -> Dataset:
