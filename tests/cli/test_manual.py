@@ -13,6 +13,8 @@ from prosar_models import PRESETS
 
 # A command that names one of these needs downloads and hours, so only its options are checked.
 BENCHMARK_NAMES = {"uea", "nine", "forecast", *map(str.lower, [*BENCHMARKS, *UEA, *UCR])} - {"demo"}
+# After four steps, the search misses one of the six occurrences that its guide shows.
+FULLY_TRAINED = {"search"}
 
 
 def our_commands(language, text):
@@ -57,13 +59,14 @@ def run_commands(block):
 @pytest.fixture
 def run_page(prosar, monkeypatch):
     """Run a page's examples in order, in a folder that holds the example files."""
-    # Training takes the same path through the code in a few steps as in hundreds.
-    for preset in PRESETS.values():
-        monkeypatch.setitem(preset, "train.step_cap", 4)
     write_example_files()
     Path("examples").symlink_to(ROOT / "examples")
 
     def run_examples(page):
+        # Training takes the same path through the code in a few steps as in hundreds.
+        if page.stem not in FULLY_TRAINED:
+            for preset in PRESETS.values():
+                monkeypatch.setitem(preset, "train.step_cap", 4)
         names = {"__name__": "__main__"}
         for language, text in blocks(page):
             if language == "python":
