@@ -20,7 +20,10 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give shapes, which say more
 add_module_names = False
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+# As plain lists, because field lists drop the last underscore of a name such as `classes_`.
+napoleon_use_param = False
+napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 html_theme = "furo"
 html_title = "ProSAR"
