@@ -12,7 +12,7 @@ from prosar_eval.tasks.arrays import Array
 _MEDIAN_WIDTH = 121  # ignores events of up to an hour, in data by the minute
 _LEVEL_WIDTHS = (1, 8, 32)  # a wider mean shows a smaller shift
 _OUTLIER_WIDTHS = (3, 15)  # a spike, and a burst
-_OUTLIER_LOCAL = 0.6  # about undoes the most that such an event adds on a cycle
+_OUTLIER_LOCAL = 0.6  # discounts what a long event nearby adds by moving the median
 _QUIET_WIDTHS = (24, 128)  # the wider serves channels that often rest for a while
 _QUIET_OBSERVED = 0.75  # the share of a window that must be there to call it quiet
 _LEAST_ROUGHNESS = 0.05  # in spreads: anything smoother counts as frozen
@@ -69,7 +69,6 @@ def outlier(x: Array, normal_rows: int) -> Iterator[Measure]:
     distance = np.abs(x - moving_median(x, min(_MEDIAN_WIDTH, normal_rows // 3 | 1)))
     for width in _OUTLIER_WIDTHS:
         size, local = _mean_sizes(distance, width)
-        # A long event nearby moves the median itself.
         yield Measure("outlier", f"outlier {width}", width, size, _OUTLIER_LOCAL * local)
 
 

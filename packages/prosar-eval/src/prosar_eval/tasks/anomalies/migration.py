@@ -14,7 +14,7 @@ from prosar_eval.tasks.anomalies.calibration import floored
 from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
 from prosar_eval.tasks.arrays import Array
 
-# In simulations, the squared threshold of today's score at 1% grows about so with the channels.
+# The stored threshold is in other units. These give one a little above what fits get at 1%.
 _SQUARED_THRESHOLD = 0.8
 _SQUARED_THRESHOLD_A_CHANNEL = 0.25
 
@@ -60,7 +60,9 @@ def from_format_1(
     for name, scale in scales.items():
         kind, *numbers = name.split()
         if kind in ("shape", "level", "joint") and numbers and numbers[0].isdigit():
-            arrays[f"ranges/{name}"] = floored(scale[:2, None])
+            # Format 1 averaged joint residuals before taking their size, so width 1 must serve.
+            usual = scales["joint 1"] if kind == "joint" else scale
+            arrays[f"ranges/{name}"] = floored(usual[:2, None])
     arrays = {f"reference 0/{key}": array for key, array in arrays.items()}
     if "witness" in stored:
         arrays["witness"] = stored["witness"]
