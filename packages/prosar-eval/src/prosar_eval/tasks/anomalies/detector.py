@@ -14,7 +14,7 @@ from prosar_eval.tasks.anomalies import storage, stream
 from prosar_eval.tasks.anomalies.assessment import Assessment
 from prosar_eval.tasks.anomalies.matching import Matcher
 from prosar_eval.tasks.anomalies.reference import Reference
-from prosar_eval.tasks.anomalies.score import alarms
+from prosar_eval.tasks.anomalies.score import alarms, with_stretch
 from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
 from prosar_eval.tasks.arrays import Array, any_value
 from prosar_eval.tasks.encoders import Encoder, Task, encoder_channels, fitted_encoder, like_fitted
@@ -161,11 +161,11 @@ class AnomalyDetector(Task):
             local[own] = np.minimum(local, scale * other.local)[own]
             silent[own] &= reference.silent(data)[own]
             levels.append(tracked)
-        norms = np.sqrt(squares.sum(axis=2, keepdims=True))
-        contributions = squares / np.where(norms > 0, norms, 1)
-        contributions[~any_value(data.values, 2)] = np.nan
+        norms = np.where(any_value(data.values, 2), np.sqrt(squares.sum(axis=2)), np.nan)
+        raised = alarms(norms, local, threshold)
+        ranked = with_stretch(norms, fitted.tail.median)
+        contributions = squares * (ranked / np.where(norms > 0, norms**2, 1))[..., None]
         scores = contributions.sum(axis=2)
-        raised = alarms(scores, local, threshold)
         return Assessment(scores, raised, contributions, threshold, silent, data), levels
 
 

@@ -7,6 +7,8 @@
    the weighted evidence, over kinds and channels.
 4. A step raises an alarm if its score exceeds the threshold (`threshold.py`), unless that is only
    because wide windows reach a clear event nearby.
+5. For ranking, a score then gains what the scores around it exceed the normal median by, so that
+   weak evidence adds up along a stretch.
 """
 
 from collections.abc import Callable, Iterable
@@ -16,7 +18,7 @@ import numpy as np
 import scipy
 
 from prosar_eval.tasks.anomalies import measures
-from prosar_eval.tasks.anomalies.filters import moving_max
+from prosar_eval.tasks.anomalies.filters import moving_max, moving_mean
 from prosar_eval.tasks.anomalies.joint import JointGaussian
 from prosar_eval.tasks.anomalies.measures import Measure
 from prosar_eval.tasks.arrays import Array
@@ -29,6 +31,8 @@ _CLEAR_EVENT = 1.25  # local evidence that a normal channel hardly ever reaches
 _LOCAL_SHARE = 0.9  # of the threshold: local scores are lower than scores, on normal rows too
 _LULL = 16  # steps between two parts of one event
 _WIDEST_WINDOW = 256
+_STRETCH = 129  # with three times as many steps, short events rank below long ordinary stretches
+_STRETCH_WEIGHT = 2.0  # more ranks long events better, and spikes worse
 
 Calibration = Callable[[Measure], Array]
 """From a measure to its normal (median, range): (2, series, channels). NaN if none."""
@@ -90,6 +94,12 @@ def evidence(
         squares += _WEIGHTS[kind] ** 2 / count * total
     squares[:, np.isnan(rows.detrended)] = 0
     return Evidence(*squares)
+
+
+def with_stretch(scores: Array, normal_median: float) -> Array:
+    """Step 5, for (series, time)."""
+    around, _ = moving_mean(scores[..., None], _STRETCH)
+    return np.asarray(scores + _STRETCH_WEIGHT * np.maximum(around[..., 0] - normal_median, 0))
 
 
 def alarms(scores: Array, local: Array, threshold: float) -> Array:

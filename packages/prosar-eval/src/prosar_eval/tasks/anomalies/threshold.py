@@ -49,6 +49,10 @@ class ScoreTail:
         excess = max(np.mean(kept[kept >= start] - start), _LEAST_EXCESS)
         return cls(np.quantile(kept, 1 - _SHARES), np.array(excess), median(observed.sum(axis=1)))
 
+    @property
+    def median(self) -> float:
+        return float(self.levels[0])
+
     @staticmethod
     def check(false_alarms: float) -> None:
         if not (isinstance(false_alarms, Real) and 0 < false_alarms <= 0.5):
