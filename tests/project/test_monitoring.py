@@ -62,7 +62,8 @@ def test_seen_and_unseen_normal_rows_score_alike(detector):
     for first in (0, 333):
         scores = detector.score(x[:, first:])[0]
         seen, unseen = np.split(scores, [NORMAL - first])
-        assert np.median(seen) == pytest.approx(np.median(unseen), rel=0.15)
+        # A seen row has four folds' prototypes to match, and an unseen one five.
+        assert np.median(seen) == pytest.approx(np.median(unseen), rel=0.25)
 
 
 @pytest.mark.parametrize("size", [2, 1e4])

@@ -11,7 +11,7 @@ from prosar_eval.tasks.arrays import Array, Scaling, any_value, subsample
 
 # Scores that hover around the median would otherwise split one event into many.
 _MARGIN = 8
-_EDGE = 0.45  # under a half, as the inside of a long event scores lower than its ends
+_EDGE = 0.6  # over a half, as an event raises the scores around it too
 _FLANK = 200  # the furthest that one event raises the scores around it
 _COMPARED_VALUES = 4_000_000  # bounds the memory of the search for a similar stretch
 
@@ -40,7 +40,7 @@ def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -
     """The `top` highest peaks of (series, time) scores, highest first.
 
     An interval spans the run of `alarms` at its peak. Without one, or if most steps have one, it
-    spans the steps that stay about halfway or more from the median score to the peak. Its falling
+    spans the steps that stay well over halfway from the median score to the peak. Its falling
     flanks cannot give another interval, so that one event is reported once.
     """
     if top < 1:
@@ -61,10 +61,12 @@ def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -
         lulls = scipy.ndimage.binary_closing(inside, np.ones(2 * _MARGIN + 1))
         start, stop = _run(inside | (lulls & (~known[series] | (alarms is not None))), peak)
         found.append(Interval(series, start, stop, peak, height))
+        heights = line.copy()
         for flank in (line[: max(0, start - _MARGIN)][::-1], line[stop + _MARGIN :]):
             lowest = np.minimum.accumulate(flank[:_FLANK])
             falling = (lowest > usual) & (flank[:_FLANK] <= 2 * (lowest - usual) + common)
             flank[: np.append(falling, False).argmin()] = -np.inf
+        line[events[series]] = heights[events[series]]  # another alarm is no flank
         line[max(0, start - _MARGIN) : stop + _MARGIN] = -np.inf
     return found
 
