@@ -67,7 +67,7 @@ class Assessment:
             found = sorted(map(self._peaked, alarm_runs(self.alarms)), key=lambda e: -e.score)
         else:
             found = self.intervals(top=top)
-        rows = [
+        rows: list[tuple[object, ...]] = [
             (
                 *(event.series, event.start, event.stop - 1, event.peak, event.score),
                 self.alarms[event.series, event.start : event.stop].any(),
@@ -116,4 +116,5 @@ class Assessment:
         if (times := self.data.times) is None:
             return steps
         offsets = np.cumsum(self.data.lengths) - self.data.lengths
-        return times[0].append(list(times[1:]))[offsets[series] + steps]
+        joined: pd.Index = times[0].append(list(times[1:]))
+        return joined.take(offsets[series] + steps)

@@ -41,6 +41,8 @@ class AnomalyDetector(Task):
     threshold_ : the score above which a step raises an alarm
     """
 
+    state_: storage.State
+
     def __init__(self, model: Encoder, false_alarms: float = FALSE_ALARMS) -> None:
         super().__init__(model)
         self.false_alarms = false_alarms

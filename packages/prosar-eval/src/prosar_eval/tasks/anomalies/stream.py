@@ -95,8 +95,8 @@ def continuation(recent: dict[str, Recent], data: Dataset) -> Continuation:
                 )
             if len(past.times):
                 rows = rows.rows(int(np.sum(_plain(rows, 0) <= past.times[-1])), None)
-            if (whole := _appended(past, rows)) is None:
-                whole, past = rows, None
+            appended = _appended(past, rows)
+            whole, past = (rows, None) if appended is None else (appended, past)
         pasts.append(past)
         joined.append(whole)
         new.append(rows)
@@ -108,7 +108,8 @@ def _appended(past: Recent, rows: Dataset) -> Dataset | None:
     """One series' `rows` behind its `past`; None if too many steps lie between them."""
     if rows.times is None:
         return Dataset(np.concatenate([past.values, rows.values[0]])[None])
-    (later,), earlier = rows.times, pd.Index(past.times)
+    (later,) = rows.times
+    earlier: pd.Index = pd.Index(past.times)
     if isinstance(later, pd.DatetimeIndex) and later.tz is not None:
         earlier = pd.DatetimeIndex(earlier, tz="UTC").tz_convert(later.tz)
     skipped = earlier[:0]
@@ -151,7 +152,9 @@ def _plain(data: Dataset, series: int) -> Array:
     if data.times is None:
         return np.empty(0)
     index = data.times[series]
-    return np.asarray(index.tz_convert(None) if getattr(index, "tz", None) else index)
+    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
+        index = index.tz_convert(None)
+    return np.asarray(index)
 
 
 def _kind(times: Array) -> str:
