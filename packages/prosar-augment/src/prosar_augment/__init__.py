@@ -7,7 +7,7 @@ from prosar_augment.plain import cutout, jitter, random_policy
 from prosar_augment.spectral import compensate_phase
 from prosar_augment.view import Stages, make_view, unguided
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "SAMPLE_SIZE",
     "SemanticAugment",

@@ -1,4 +1,4 @@
 """The prosar command, its figures and its report."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 MEMBERS = ("dtw", "augment", "proto", "models", "eval", "cli")

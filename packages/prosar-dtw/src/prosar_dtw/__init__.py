@@ -6,7 +6,7 @@ from prosar_dtw.inputs import as_batch, like
 from prosar_dtw.segments import Segmentation, SegmentRule, segment
 from prosar_dtw.steps import resample, series_lengths, take_steps
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Match",

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from prosar_models.state import Progress
     from prosar_models.views import SemanticView
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ABLATIONS",
     "PRESETS",

@@ -13,7 +13,7 @@ from prosar_proto.short import (
     standardised,
 )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "BankConfig",
     "Decoder",
