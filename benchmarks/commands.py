@@ -19,7 +19,9 @@ _CHANNELS = 6
 _SERIES_STEPS = 100
 
 
-def _time(folder: Path, *commands: str, program: tuple[str, ...] = ("-m", "prosar_cli")) -> Timing:
+def time_commands(
+    folder: Path, *commands: str, program: tuple[str, ...] = ("-m", "prosar_cli")
+) -> Timing:
     """The total time of the commands, and the peak memory of the largest."""
     environment = os.environ | {"PROSAR_OFFLINE": "1"}
     if data := environment.get("PROSAR_DATA"):
@@ -37,7 +39,7 @@ def _time(folder: Path, *commands: str, program: tuple[str, ...] = ("-m", "prosa
     return Timing(time.perf_counter() - start, peak / _MAXRSS_PER_MB)
 
 
-def _write_files(folder: Path, rows: int) -> None:
+def write_files(folder: Path, rows: int) -> None:
     """A recording, a stretch of it as a query, and as many rows of labelled series."""
     rng, step = np.random.default_rng(0), np.arange(rows)[:, None]
     names = [f"sensor{i}" for i in range(_CHANNELS)]
@@ -54,7 +56,7 @@ def _write_files(folder: Path, rows: int) -> None:
 
 
 def _tasks(folder: Path, rows: int, steps: str) -> Iterator[Row]:
-    _write_files(folder, rows)
+    write_files(folder, rows)
     plant = "runs/plant plant.csv --out out.csv"
     commands = {
         "data inspect": "data inspect plant.csv",
@@ -72,12 +74,12 @@ def _tasks(folder: Path, rows: int, steps: str) -> Iterator[Row]:
     }
     case, timings = f"{rows:,} rows of {_CHANNELS} channels", {}
     for work, command in commands.items():
-        timings[work] = _time(folder, command)
+        timings[work] = time_commands(folder, command)
         note = f"{timings[work].seconds / timings['data inspect'].seconds:.1f} times data inspect"
         yield Row(work, case, timings[work], note=note)
-    bare = min(_time(folder, "", program=("-c", "import torch")).seconds for _ in range(3))
+    bare = min(time_commands(folder, "", program=("-c", "import torch")).seconds for _ in range(3))
     for work in ("embed", "forecast", "anomalies", "classify"):
-        again = _time(folder, commands[work])
+        again = time_commands(folder, commands[work])
         note = f"{again.seconds / bare:.1f} times a bare import of torch"
         yield Row(f"{work}, as saved", case, again, note=note)
 
@@ -87,16 +89,22 @@ def run(quick: bool) -> Iterator[Row]:
     note = "two training steps" if quick else ""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _time(folder, "eval demo --steps 1 --methods 1nn-dtw")  # compiles and caches the kernels
-        best = min(_time(folder, "--help").seconds for _ in range(5))
+        time_commands(
+            folder, "eval demo --steps 1 --methods 1nn-dtw"
+        )  # compiles and caches the kernels
+        best = min(time_commands(folder, "--help").seconds for _ in range(5))
         # A child's peak memory is never below this process's, which is more than --help needs.
         yield Row("--help", "best of five", Timing(best))
-        demo = _time(folder, f"eval demo --fresh {steps}")
+        demo = time_commands(folder, f"eval demo --fresh {steps}")
         yield Row("eval", "demo", demo, note=note)
         if not quick and locate("etth1"):
-            yield Row("pretrain and eval", "ETTh1", _time(folder, "pretrain etth1", "eval etth1"))
+            yield Row(
+                "pretrain and eval", "ETTh1", time_commands(folder, "pretrain etth1", "eval etth1")
+            )
         if not quick and all(map(locate, NINE)):
-            yield Row("eval uea", "the nine, one seed", _time(folder, "eval uea --datasets nine"))
+            yield Row(
+                "eval uea", "the nine, one seed", time_commands(folder, "eval uea --datasets nine")
+            )
         for rows in (2_000,) if quick else (2_000, 500_000):
             (folder / str(rows)).mkdir()
             yield from _tasks(folder / str(rows), rows, steps)

@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 
 import prosar_eval
-from benchmarks.commands import _time, _write_files
+from benchmarks.commands import time_commands, write_files
 from benchmarks.harness import measure
 from prosar_eval import Forecaster, read
 from prosar_models.forecasting.pretrained import QuantileNetwork
@@ -240,12 +240,12 @@ def commands(_: Run) -> pd.DataFrame:
     rows = {}
     for count, peer in ((40, "import torch"), (500_000, "data inspect")):
         with tempfile.TemporaryDirectory() as name:
-            _write_files(folder := Path(name), count)
-            ours = _time(folder, "forecast plant.csv --horizon 12 --out next.csv")
+            write_files(folder := Path(name), count)
+            ours = time_commands(folder, "forecast plant.csv --horizon 12 --out next.csv")
             if peer == "import torch":
-                theirs = _time(folder, "", program=("-c", peer))
+                theirs = time_commands(folder, "", program=("-c", peer))
             else:
-                theirs = _time(folder, f"{peer} plant.csv")
+                theirs = time_commands(folder, f"{peer} plant.csv")
         figures = {"seconds": ours.seconds, "ratio": ours.seconds / theirs.seconds}
         rows[f"{count:,} rows, over {peer}"] = figures
     return pd.DataFrame(rows).T

@@ -20,7 +20,7 @@ from scipy.ndimage import median_filter, uniform_filter1d
 from scipy.signal import lfilter, periodogram
 from sklearn.metrics import average_precision_score, f1_score, pairwise_distances_argmin_min
 
-from benchmarks.commands import _time, _write_files
+from benchmarks.commands import time_commands, write_files
 from benchmarks.explanations import explanations
 from benchmarks.planted import BACKGROUNDS, iou, planted
 from prosar_eval import AnomalyDetector, read
@@ -200,9 +200,9 @@ def speed():
 def against_inspect(rows=500_000):
     """The whole command, fitting included, over `prosar data inspect` on the same file."""
     with tempfile.TemporaryDirectory() as name:
-        _write_files(folder := Path(name), rows)
-        inspect = min(_time(folder, "data inspect plant.csv").seconds for _ in range(2))
-        command = _time(folder, "anomalies plant.csv --out scores.csv").seconds
+        write_files(folder := Path(name), rows)
+        inspect = min(time_commands(folder, "data inspect plant.csv").seconds for _ in range(2))
+        command = time_commands(folder, "anomalies plant.csv --out scores.csv").seconds
     print(
         f"anomalies: {command:.1f} s on {rows:,} rows, {command / inspect:.1f} times data inspect"
     )

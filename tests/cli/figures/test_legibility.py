@@ -82,7 +82,7 @@ def test_a_long_line_keeps_its_spikes_its_gaps_and_its_lone_values():
 def test_dates_are_labelled_in_their_own_zone():
     figure = Figure()
     times = pd.date_range("2024-06-01 09:00", periods=4, freq="h", tz="Asia/Tokyo")
-    Clock.of(times, counted=False).mark(axes := figure.subplots())
+    Clock.from_times(times, counted=False).mark(axes := figure.subplots())
     assert {"09:00", "12:00"} <= {label.get_text() for label in axes.get_xticklabels()}
     assert axes.get_xlabel() == "time (Asia/Tokyo)"
 

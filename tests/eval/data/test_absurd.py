@@ -21,7 +21,7 @@ def test_scaling_is_as_if_the_code_were_missing(code, unit, where):
     spoiled, blank = wave() * unit, wave() * unit
     spoiled[0, where, 0], blank[0, where, 0] = code, np.nan
     assert_array_equal(without_absurd(spoiled), blank)
-    assert_allclose(Scaling.of(spoiled).apply(spoiled), Scaling.of(blank).apply(blank))
+    assert_allclose(Scaling.fit(spoiled).apply(spoiled), Scaling.fit(blank).apply(blank))
 
 
 def test_single_glitches_in_a_long_recording():
@@ -83,7 +83,7 @@ def test_a_code_among_large_readings():
 def test_scaling_ignores_a_few_wild_values_whatever_they_are(steps, wild, offset):
     spoiled, blank = wave(steps) + offset, wave(steps) + offset
     spoiled[0, 9 : 9 + len(wild), 0], blank[0, 9 : 9 + len(wild), 0] = np.add(wild, offset), np.nan
-    got, expected = Scaling.of(spoiled), Scaling.of(blank)
+    got, expected = Scaling.fit(spoiled), Scaling.fit(blank)
     assert_allclose([got.mean, got.spread], [expected.mean, expected.spread])
 
 

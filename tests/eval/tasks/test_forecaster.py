@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import Ridge
 
 from prosar_eval import Forecaster, load, read
-from prosar_eval.tasks.arrays import Scaling
+from prosar_eval.data.scaling import Scaling
 from prosar_eval.tasks.forecasting import baselines
 from prosar_eval.tasks.forecasting.autoregression import fit_maps, window_products
 from prosar_eval.tasks.forecasting.panel import Panel
@@ -116,7 +116,7 @@ def test_a_yearly_cycle_beyond_the_look_back_is_forecast(encoder):
 def test_large_offsets_do_not_swamp_scaling():
     values = 1e9 + np.array([[[0.0, 5.0], [0.02, 5.0], [np.nan, 5.0]]])
     np.testing.assert_allclose(
-        Scaling.of(values).apply(values)[0, :2], [[-1, 0], [1, 0]], atol=1e-4
+        Scaling.fit(values).apply(values)[0, :2], [[-1, 0], [1, 0]], atol=1e-4
     )
 
 

@@ -98,7 +98,8 @@ def _draw(
     figure = style.new_figure(10, 2.6 + 1.3 * len(shown), title, notes)
     panels = figure.subplots(len(shown) + 1, 2, sharex="col", width_ratios=(3, 2))
     clocks = [
-        lines.Clock.of(times[steps], counted=dataset.times is None) for steps in (whole, near)
+        lines.Clock.from_times(times[steps], counted=dataset.times is None)
+        for steps in (whole, near)
     ]
     for column, steps, clock in zip(panels.T, (whole, near), clocks, strict=True):
         for axes, line in zip(column, [*values[row].T, found.scores[row]], strict=True):

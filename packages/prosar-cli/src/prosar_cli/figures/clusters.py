@@ -102,7 +102,7 @@ def _instance_name(instances: Instances, index: int) -> str:
 
 
 def _draw_timeline(axes: Axes, data: Dataset, found: Clusterer, shown: int) -> None:
-    clock = Clock.of(times_of(data, 0), counted=data.times is None)
+    clock = Clock.from_times(times_of(data, 0), counted=data.times is None)
     edges = clock.edges[np.append(found.start_, data.lengths[0])]
     for number in range(shown):
         spans = [(start, stop - start) for start, stop in edges[stretches(found.labels_ == number)]]

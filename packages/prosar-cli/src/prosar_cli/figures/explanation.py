@@ -42,7 +42,7 @@ def plot_explanation(
     (probabilities,), (unfamiliar,) = classifier.assess(one)
     best = np.argsort(-probabilities)[:2]
     names = list(map(short, classifier.classes_))
-    own = Embedded.of(model, one)
+    own = Embedded.from_data(model, one)
     distances = head.nearest(own)[0]
     known_classes = head.scores(model, head.landmarks)[0].argmax(axis=1)
     # Sorted by class first, so that the nearest series of that class leads.

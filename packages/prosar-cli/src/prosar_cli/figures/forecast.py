@@ -158,7 +158,7 @@ def _draw(
     cut = int(times.searchsorted(ahead[0]))
     first = max(0, cut - max(_MIN_HISTORY, _HORIZONS_OF_HISTORY * len(ahead)))
     axis = times[first:cut].append(ahead)
-    clock, now = Clock.of(axis, counted=source.times is None), cut - first
+    clock, now = Clock.from_times(axis, counted=source.times is None), cut - first
     before, after = np.split(clock.positions, [now])
     later = times.get_indexer(ahead)
     real = source.values[row, np.append(np.arange(first, cut), later[later >= 0])]

@@ -33,7 +33,7 @@ class Clock:
     zone: tzinfo | None = None
 
     @classmethod
-    def of(cls, times: pd.Index, *, counted: bool) -> Self:
+    def from_times(cls, times: pd.Index, *, counted: bool) -> Self:
         """For dates or numbers; `counted` says that the numbers only count the steps."""
         if isinstance(times, pd.DatetimeIndex):
             instants = times if times.tz is None else times.tz_convert(None)

@@ -151,7 +151,7 @@ class Sample:
         return times_of(self.source, self.series[i])[start : start + self.model.window_]
 
     def clock(self, i: int) -> Clock:
-        return Clock.of(self.times(i), counted=self.source.times is None)
+        return Clock.from_times(self.times(i), counted=self.source.times is None)
 
     def values(self, i: int) -> Array:
         """An instance without its padding, (time, channels)."""

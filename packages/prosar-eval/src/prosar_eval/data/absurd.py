@@ -28,7 +28,7 @@ _MOST_FILL_VALUES = 8
 _PERSISTENT_STEPS = 3
 
 
-def logger_codes(values: Floats) -> NDArray[np.bool_]:
+def is_fill_value(values: Floats) -> NDArray[np.bool_]:
     """Which of `values` are usual fill values, whatever their channel holds."""
     size = np.abs(values)
     return np.isin(size, FILL_VALUES) | (size > HUGE)
@@ -38,7 +38,7 @@ def plausible_limits(values: Floats) -> Limits:
     """For each channel of ([series,] time, channels), the range in which a fill value is real."""
     values = values[None] if values.ndim == 2 else values
     lowest, highest = _extremes(values)
-    for channel in np.flatnonzero(logger_codes(lowest) | logger_codes(highest)):
+    for channel in np.flatnonzero(is_fill_value(lowest) | is_fill_value(highest)):
         lowest[channel], highest[channel] = _real_extremes(values[..., channel, None])
     with np.errstate(over="ignore"):
         return _HEADROOM * lowest, _HEADROOM * highest
@@ -47,7 +47,7 @@ def plausible_limits(values: Floats) -> Limits:
 def absurd_readings(values: Floats, limits: Limits) -> NDArray[np.bool_]:
     """Which of `values` (..., channels) are fill values beyond their channel's `limits`."""
     absurd = (values < limits[0]) | (values > limits[1])
-    absurd[absurd] = logger_codes(values[absurd])
+    absurd[absurd] = is_fill_value(values[absurd])
     return absurd
 
 
@@ -95,7 +95,7 @@ def _real_extremes(channel: Floats) -> tuple[float, float]:
     """`_extremes` of (series, time, 1) without its fill values, unless they persist."""
     lowest, highest, fill_values = 0.0, _persistent_code(channel), set[float]()
     for (part,) in channel_blocks(channel):
-        coded = logger_codes(part)
+        coded = is_fill_value(part)
         fill_values.update(np.unique(part[coded]))
         if len(fill_values) > _MOST_FILL_VALUES:
             return -np.inf, np.inf

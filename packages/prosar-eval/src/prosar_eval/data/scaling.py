@@ -62,7 +62,7 @@ class Scaling:
     limits: Limits | None = None
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
+    def fit(cls, values: Floats) -> Self:
         """Measure readings (series, time, channels) or vectors (rows, D), leaving out NaN.
 
         Readings that are absurd or beyond the `fences` are left out too.

@@ -8,10 +8,11 @@ import numpy as np
 import sklearn
 
 from prosar_eval.data import Source
+from prosar_eval.data.scaling import Scaling
 from prosar_eval.protocols.recordings import GroupedSource
 from prosar_eval.protocols.results import DEFAULT_METHODS, PROBES, Result, Split, check_request
 from prosar_eval.protocols.svm import FOLDS, fit_svm, stratified_folds
-from prosar_eval.tasks.arrays import Array, Scaling, chunks, rank_in_class, stratified
+from prosar_eval.tasks.arrays import Array, chunks, rank_in_class, stratified
 from prosar_eval.tasks.classification.head import Embedded, KernelHead, unlabelled_sample
 from prosar_eval.tasks.encoders import Encoder, like_fitted
 
@@ -99,11 +100,13 @@ def evaluate_classification(
     """
     check_request(split, methods)
     trial = Trial(source, split, labels_per_class)
-    known = Embedded.of(encoder, trial.known)
-    scored = Embedded.of(encoder, trial.scored) if split == "test" else known
+    known = Embedded.from_data(encoder, trial.known)
+    scored = Embedded.from_data(encoder, trial.scored) if split == "test" else known
     blank = np.flatnonzero(np.asarray(source.train.labels) == "")
     blank = blank[unlabelled_sample(0, len(blank))]
-    never_labelled = Embedded.of(encoder, source.train.take(blank)) if len(blank) else known[:0]
+    never_labelled = (
+        Embedded.from_data(encoder, source.train.take(blank)) if len(blank) else known[:0]
+    )
 
     def probe(train: Array, held: Array) -> Array:
         return fit_svm(known.vectors[train], trial.codes[train]).predict(scored.vectors[held])
@@ -169,7 +172,7 @@ def nearest_neighbour_baseline(
     """
     check_request(split)
     trial = Trial(source, split, labels_per_class)
-    scaling = Scaling.of(trial.known.values)
+    scaling = Scaling.fit(trial.known.values)
     shortcut = DTWShortcut.within_budget(trial)
     block, share = shortcut.block, shortcut.share
     known = _coarsen(scaling.apply(trial.known.values), block)

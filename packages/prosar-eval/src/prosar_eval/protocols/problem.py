@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from prosar_eval.data import Dataset, Source
+from prosar_eval.data.scaling import Scaling
 from prosar_eval.protocols.results import Split
-from prosar_eval.tasks.arrays import Array, Scaling
+from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.encoders import with_calendar
 
 HORIZONS = (24, 48, 168, 336, 720)  # those of TS2Vec and the paper, on hourly data
@@ -60,7 +61,7 @@ class ForecastingProblem:
     @cached_property
     def scaling(self) -> Scaling:
         """Training statistics. Errors are measured on this scale."""
-        return Scaling.of(self.train[..., : self.data.values.shape[2]])
+        return Scaling.fit(self.train[..., : self.data.values.shape[2]])
 
     def _between(self, starts: Array, stops: Array) -> Array:
         head = self.data.rows(0, int(stops.max()))
@@ -120,7 +121,7 @@ def forecasting_problem(
 
 def _channels_as_series(data: Dataset, train_end: int) -> Dataset:
     """Each column becomes a series. It is standardised first, as they will share one channel."""
-    values = Scaling.of(data.values[:, :train_end]).apply(data.values).transpose(2, 1, 0)
+    values = Scaling.fit(data.values[:, :train_end]).apply(data.values).transpose(2, 1, 0)
     return replace(
         data,
         values=np.ascontiguousarray(values),

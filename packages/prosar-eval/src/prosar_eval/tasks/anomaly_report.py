@@ -7,7 +7,8 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
-from prosar_eval.tasks.arrays import Array, Scaling, any_value, subsample
+from prosar_eval.data.scaling import Scaling
+from prosar_eval.tasks.arrays import Array, any_value, subsample
 
 # Scores that hover around the median would otherwise split one event into many.
 _MARGIN = 8
@@ -76,7 +77,7 @@ def likest_quiet(values: Array, alarms: Array, series: int, steps: slice) -> Arr
 
     `values` is (series, time, channels). Steps with an alarm take no part in the comparison.
     """
-    scaled = Scaling.of(values).apply(values)
+    scaled = Scaling.fit(values).apply(values)
     own, raised = scaled[series, steps], alarms[series, steps]
     barred = alarms | ~any_value(values, 2)
     barred[series, steps] = True

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from prosar_eval.data.files import atomic
 from prosar_eval.tasks.arrays import Array
@@ -45,6 +46,34 @@ def read_archive(
         yield header, arrays
     except (ValueError, LookupError, TypeError) as error:
         raise damaged from error
+
+
+def encode_tree(node: Any, arrays: dict[str, Array]) -> Any:
+    """Turn a tree of dicts, sequences and plain values into JSON; arrays and tables go aside."""
+    if isinstance(node, pd.DataFrame):
+        arrays[name := str(len(arrays))] = np.frombuffer(node.to_parquet(index=True), np.uint8)
+        return {"parquet": name}
+    if isinstance(node, np.ndarray):
+        arrays[name := str(len(arrays))] = node
+        return {"array": name}
+    if isinstance(node, dict):
+        return {"fields": {key: encode_tree(part, arrays) for key, part in node.items()}}
+    if isinstance(node, tuple | list):
+        return [encode_tree(part, arrays) for part in node]
+    return node.item() if isinstance(node, np.generic) else node
+
+
+def decode_tree(node: Any, arrays: dict[str, Array]) -> Any:
+    """The tree that `encode_tree` was given, with tuples for its sequences."""
+    if isinstance(node, list):
+        return tuple(decode_tree(part, arrays) for part in node)
+    if not isinstance(node, dict):
+        return node
+    if "parquet" in node:
+        return pd.read_parquet(io.BytesIO(arrays[node["parquet"]].tobytes()))
+    if "array" in node:
+        return arrays[node["array"]]
+    return {key: decode_tree(part, arrays) for key, part in node["fields"].items()}
 
 
 def check_encoder(

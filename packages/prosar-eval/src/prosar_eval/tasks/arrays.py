@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prosar_eval.data.scaling import Scaling as Scaling
-
 Array = NDArray[Any]
 
 _CHUNK_CELLS = 1 << 21

@@ -95,7 +95,7 @@ class Adapter:
 
     def scaling(self, vectors: Array) -> Scaling:
         """Standardises `vectors` (series, D), or only centres them if the encoder has done so."""
-        scaling = Scaling.of(vectors)
+        scaling = Scaling.fit(vectors)
         if self.standardised:
             return Scaling(scaling.mean, np.ones_like(scaling.spread))
         return scaling

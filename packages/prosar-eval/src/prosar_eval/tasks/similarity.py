@@ -73,7 +73,7 @@ def search(
             f"the query has {lengths.max()} steps, more than the data: give a shorter one"
         )
     vectors = adapter.vectors(queries)
-    scaling = Scaling.of(dataset.values) if distance else None
+    scaling = Scaling.fit(dataset.values) if distance else None
     hits = []
     for length in map(int, np.unique(lengths)):
         step = max(1, length // _STRIDES_A_WINDOW) if stride is None else stride

@@ -24,9 +24,9 @@ class Scaling:
     upper: Floats
 
     @classmethod
-    def of(cls, array: Floats) -> Self:
+    def fit(cls, array: Floats) -> Self:
         """Measure (series, time, channels)."""
-        measured = scaling.Scaling.of(array)
+        measured = scaling.Scaling.fit(array)
         assert measured.limits is not None
         return cls(measured.mean, measured.spread, *measured.limits)
 

@@ -30,7 +30,7 @@ def find_motifs(
     if not isinstance(top, int | np.integer) or top < 1:
         raise ValueError(f"top must be a whole number of at least 1, got {top!r}")
     shortest, longest = (SHORTEST, LONGEST) if length is None else checked_length(length)
-    x = Scaling.of(array).apply(array, torch.device("cpu")).numpy()
+    x = Scaling.fit(array).apply(array, torch.device("cpu")).numpy()
     search = Search(x, refine=refine)
     cycles = search.subtract_cycles(max(longest, LONGEST))
     search.limit_lengths(shortest, longest)

@@ -51,7 +51,7 @@ def new_state(
         raise ValueError(
             f"{resolved.channels} channels need as many different names, got {list(names)}"
         )
-    scaling = Scaling.of(arrays[0])
+    scaling = Scaling.fit(arrays[0])
     return TrainingState(
         parameters={
             "steps": None if steps is None else config.train.steps,

@@ -6,8 +6,9 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from prosar_eval.data import Dataset
+from prosar_eval.data.scaling import Scaling
 from prosar_eval.tasks.anomalies.normal import FOLDS, Units
-from prosar_eval.tasks.arrays import Array, Scaling, any_value, chunks, squared_distances, subsample
+from prosar_eval.tasks.arrays import Array, any_value, chunks, squared_distances, subsample
 from prosar_eval.tasks.encoders import Encoder, StepEmbeddings, adapt
 
 _STEPS_A_FOLD = 1024  # embeddings kept; the cost of matching grows with them
@@ -50,7 +51,7 @@ class EmbeddingMatcher:
             kept = np.resize(subsample(len(time), _STEPS_A_FOLD), _STEPS_A_FOLD)
             banks.append(StepEmbeddings(self, Dataset(fold)).at(series[kept], time[kept]))
         bank = np.concatenate(banks)
-        scaling = Scaling.of(bank)
+        scaling = Scaling.fit(bank)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scaling.apply(bank).T)))
         # Partial whitening: rare directions count, without noise in unused ones taking over.
         whitening = axes / np.sqrt(variances.clip(0) + _WHITENING_FLOOR) / scaling.spread[:, None]

@@ -12,6 +12,7 @@ import numpy as np
 from prosar_eval.tasks.anomalies.baseline import DRIFTING_GAIN
 from prosar_eval.tasks.anomalies.calibration import floored
 from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
+from prosar_eval.tasks.archive import decode_tree
 from prosar_eval.tasks.arrays import Array
 
 # The stored threshold is in other units. These give one a little above what fits get at 1%.
@@ -23,7 +24,7 @@ def from_format_1(
     header: dict[str, Any], stored: dict[str, Array]
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the arrays of format 2."""
-    old = _plain(header["detector"], stored)
+    old = decode_tree(header["detector"], stored)
     units, evidence, joint = old["units"], old["evidence"], old["evidence"]["joint"]
     scales, rows = evidence["scales"], evidence["rows"]
     channels, (first, last) = units["centre"].shape[1], old["period"]
@@ -67,10 +68,3 @@ def from_format_1(
     if "witness" in stored:
         arrays["witness"] = stored["witness"]
     return header | {"frequency": None, "references": 1, "recent": []}, arrays
-
-
-def _plain(node: dict[str, Any], arrays: dict[str, Array]) -> Any:
-    """Format 1's tree of classes and fields, as nested dicts of arrays."""
-    if "array" in node:
-        return arrays[node["array"]]
-    return {key: _plain(part, arrays) for key, part in node["fields"].items()}

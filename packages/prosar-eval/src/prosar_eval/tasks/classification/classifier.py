@@ -82,13 +82,13 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         self.model_ = model = fitted_encoder(self.model, data)
         data = encoder_channels(model, data)
         self.classes_, self.columns_ = classes, data.columns
-        known = Embedded.of(model, data.labelled())
+        known = Embedded.from_data(model, data.labelled())
 
         pools = [] if unlabelled is None else [read(unlabelled)]
         others = known[:0]
         for pool in (*pools, data.take(~has_label)):
             if len(used := unlabelled_sample(len(known), len(pool))):
-                others += Embedded.of(model, like_fitted(pool.take(used), self.columns_))
+                others += Embedded.from_data(model, like_fitted(pool.take(used), self.columns_))
         self.head_ = KernelHead.fit(
             model, known, codes[has_label], len(classes), others, class_weight=class_weight
         )
@@ -117,7 +117,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         shorter or longer than those learned from, that is an error.
         """
         check_is_fitted(self)
-        unknown = Embedded.of(self.model_, like_fitted(x, self.columns_))
+        unknown = Embedded.from_data(self.model_, like_fitted(x, self.columns_))
         self.head_.check_lengths(unknown.lengths)
         return self.head_.assess(self.model_, unknown)
 

@@ -57,7 +57,7 @@ class Embedded:
     vectors: Array
 
     @classmethod
-    def of(cls, encoder: Encoder, data: Any) -> Self:
+    def from_data(cls, encoder: Encoder, data: Any) -> Self:
         series = encoder_input(encoder, data)
         return cls(series, embed_series(encoder, series))
 

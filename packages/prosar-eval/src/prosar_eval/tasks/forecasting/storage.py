@@ -1,6 +1,5 @@
 """A saved forecaster. Every key of the format is written out here."""
 
-import io
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prosar_eval.tasks.archive import read_archive, write_archive
+from prosar_eval.tasks.archive import decode_tree, encode_tree, read_archive, write_archive
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.forecasting.backtest import Backtest
 from prosar_eval.tasks.forecasting.clock import Clock
@@ -72,12 +71,12 @@ def write(path: str | PathLike[str], saved: Saved) -> None:
         "latest": latest if isinstance(latest, str) else _latest_tree(latest),
     }
     arrays: dict[str, Array] = {}
-    write_archive(path, {"format": FORMAT, "forecaster": _encode(tree, arrays)}, **arrays)
+    write_archive(path, {"format": FORMAT, "forecaster": encode_tree(tree, arrays)}, **arrays)
 
 
 def read(path: str | PathLike[str]) -> Saved:
     with read_archive(path, "forecaster", FORMAT) as (header, arrays):
-        tree = _decode(header["forecaster"], arrays)
+        tree = decode_tree(header["forecaster"], arrays)
         tree = _from_format_1(tree) if header["format"] == 1 else tree
         regression, correction = tree["regression"], tree["correction"]
         parameters = Parameters(
@@ -122,33 +121,6 @@ def _latest(tree: Tree, fit: Fit) -> Forecast:
         coverage=fit.coverage,
         correlation=fit.correlation,
     )
-
-
-def _encode(node: Any, arrays: dict[str, Array]) -> Any:
-    """Turn a tree of dicts, sequences and plain values into JSON; arrays and tables go aside."""
-    if isinstance(node, pd.DataFrame):
-        arrays[name := str(len(arrays))] = np.frombuffer(node.to_parquet(index=True), np.uint8)
-        return {"parquet": name}
-    if isinstance(node, np.ndarray):
-        arrays[name := str(len(arrays))] = node
-        return {"array": name}
-    if isinstance(node, dict):
-        return {"fields": {key: _encode(part, arrays) for key, part in node.items()}}
-    if isinstance(node, tuple | list):
-        return [_encode(part, arrays) for part in node]
-    return node.item() if isinstance(node, np.generic) else node
-
-
-def _decode(node: Any, arrays: dict[str, Array]) -> Any:
-    if isinstance(node, list):
-        return tuple(_decode(part, arrays) for part in node)
-    if not isinstance(node, dict):
-        return node
-    if "parquet" in node:
-        return pd.read_parquet(io.BytesIO(arrays[node["parquet"]].tobytes()))
-    if "array" in node:
-        return arrays[node["array"]]
-    return {key: _decode(part, arrays) for key, part in node["fields"].items()}
 
 
 def _from_format_1(old: Tree) -> Tree:
