@@ -196,11 +196,11 @@ def components(
     levels = [trailing_mean(values, period) for period in periods]
     for index in range(count):
         form, cycle = FORMS[index], CYCLES[index]
-        if form == Form.NONE or previous[cycle].max() < 0:
-            continue
         if form == Form.PEERS:
             for t in range(rows):
                 lines[index, t] = max(peers[t], _SMALLEST_FACTOR) - 1
+            continue
+        if form == Form.NONE or previous[cycle].max() < 0:
             continue
         source = raw if is_yearly(cycle, periods) else values
         observed = np.empty(rows)
