@@ -5,7 +5,6 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -13,7 +12,7 @@ import torch
 
 from benchmarks.harness import Row, Timing, measure
 from benchmarks.plain_encoders import PlainEncoder
-from prosar_models import ProSAR, model
+from prosar_models import CoSTEncoder, ProSAR, model
 from prosar_models.training import fitting
 from prosar_models.training.trainer import Trainer
 
@@ -76,6 +75,13 @@ def view_shares(device: str, quick: bool) -> Iterator[Row]:
         yield Row("training step", name, Timing(whole.seconds / 40, whole.peak_mb), note=note)
 
 
+class PlainCoST(PlainEncoder):
+    defaults = CoSTEncoder.defaults
+
+    def __init__(self, inputs, **options):
+        super().__init__(inputs, trend=True, **options)
+
+
 def paper_step(device: str, quick: bool) -> Iterator[Row]:
     # Dropout is off because the two would lay the same random numbers out differently.
     settings = {
@@ -86,7 +92,7 @@ def paper_step(device: str, quick: bool) -> Iterator[Row]:
     }
     x, parameters = walks(1, 8640, 7), {"preset": "paper", "settings": settings}
     ours = trainer_for(x, device, **parameters)
-    with patch.dict(model.ENCODERS, cost=partial(PlainEncoder, trend=True)):
+    with patch.dict(model.ENCODERS, cost=PlainCoST):
         plain = trainer_for(x, device, **parameters)
     losses = [trainer.take_step().total.item() for trainer in (ours, plain)]
     np.testing.assert_allclose(*losses, rtol=1e-2)
