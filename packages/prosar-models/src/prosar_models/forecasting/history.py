@@ -1,6 +1,7 @@
 """The series to forecast, with each row's place in the calendar and what its peers did."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -53,6 +54,18 @@ class History:
     peer_count: int
     known: Array
     days: Array | None
+
+    @cached_property
+    def _latest_observed(self) -> Array:
+        rows = np.arange(self.values.shape[1], dtype=np.int32)
+        return np.maximum.accumulate(rows * ~np.isnan(self.values), axis=1)
+
+    def from_last_values(self, queries: Queries) -> Queries:
+        """The same forecasts, with each origin in a gap moved back to the last value before it."""
+        first = self.starts[queries.series]
+        latest = self._latest_observed[queries.target, first + queries.origin] - first
+        gap = queries.origin - latest.clip(0)
+        return queries._replace(origin=queries.origin - gap, leads=queries.leads + gap[:, None])
 
     @classmethod
     def from_rows(

@@ -70,6 +70,7 @@ class QuantileNetwork:
             origin=np.tile(origins, targets),
             leads=np.tile(np.arange(1, horizon + 1), (targets * len(series), 1)),
         )
+        queries = history.from_last_values(queries)
         features = describe(history, queries)
         found = np.empty((*features.centre.shape, len(LEVELS)))
         size = max(1, _FORECASTS_AT_ONCE // horizon)

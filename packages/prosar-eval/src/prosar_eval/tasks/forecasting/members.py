@@ -22,7 +22,7 @@ from prosar_eval.tasks.forecasting.stacking import stack, trial_leads
 NETWORK, ADAPTED = "network", "adapted-network"
 REGRESSION, CORRECTED = "regression", "corrected-regression"
 
-_MOST_DEVIATIONS = 2.5  # the truth lies this near the network's mean about 99 times in 100
+_FADING_ERRORS = 4  # two sound forecasts hardly ever differ by this many of seasonal naive's errors
 _REGRESSION_ROWS = 150  # fewer rows of a single column teach a regression nothing
 # Fine-tuning learns what many series have in common, or what known inputs do.
 _ADAPTED_SERIES = 20
@@ -152,8 +152,9 @@ class Members:
             change = fitted.correction(self._features, panel.rows(origins))
             corrected = linear.copy()
             corrected[..., : change.shape[2]] += change
+            usual_error = self._naive_error_at(origins, point_leads)
             for regression in (linear, corrected):
-                _limit(regression[..., :point_leads], found[0])
+                _fade(regression[..., :point_leads], means[0], usual_error)
             medians, means = ([*own, linear, corrected] for own in (medians, means))
         if len(panel.known):
             known = panel.cut(self._effects, origins, 1, panel.horizon)
@@ -191,11 +192,9 @@ class Members:
         """One network's forecasts; where none is installed, seasonal naive's with normal errors."""
         at = np.empty(0) if at is None else at
         if self._network is None:
-            period = self.panel.periods[0]
-            size = np.nan_to_num(self._naive_errors).T[origins.series, :, None]
-            cycles = 1 + np.arange(leads) // period
-            naive = SeasonalNaive(self._adjusted, period)(origins, leads)
-            return Summary.normal(naive, size * np.sqrt(cycles * np.pi / 2), at)
+            naive = SeasonalNaive(self._adjusted, self.panel.periods[0])(origins, leads)
+            deviation = np.sqrt(np.pi / 2) * self._naive_error_at(origins, leads)
+            return Summary.normal(naive, deviation, at)
         network = self._network if weights is None else self._network.with_weights(weights)
         parts, targets = [], self.panel.channels
         for part in chunks(len(origins), targets * (_ORIGIN_CELLS + _LEAD_CELLS * leads)):
@@ -205,6 +204,12 @@ class Members:
             scaled = (quantiles - mean[..., None]) / spread[..., None]
             parts.append(summarise(scaled.astype(np.float32), network.levels, at))
         return Summary.joined(parts)
+
+    def _naive_error_at(self, origins: Origins, leads: int) -> Array:
+        """Seasonal naive's usual error, which grows as a random walk's: (origins, targets, leads)."""
+        size = np.nan_to_num(self._naive_errors, nan=1e-6).T[origins.series, :, None]
+        cycles = 1 + np.arange(leads) // self.panel.periods[0]
+        return np.asarray(size * np.sqrt(cycles), dtype=np.float32)
 
     @cached_property
     def _history(self) -> Any:
@@ -230,12 +235,15 @@ class Members:
         return Features(self._adjusted, self._linear.residuals)
 
 
-def _limit(regression: Array, network: Summary) -> None:
-    """Keep a regression within the network's range. It knows nothing of peaks or closures, and
-    being right on ordinary rows must not let it average those away."""
-    leads = regression.shape[2]
-    centre, reach = network.mean[..., :leads], _MOST_DEVIATIONS * network.deviation[..., :leads]
-    np.clip(regression, centre - reach, centre + reach, out=regression)
+def _fade(regression: Array, network: Array, usual_error: Array) -> None:
+    """Move a regression onto the network where the two differ by many usual errors.
+
+    Weights from ordinary rows do not hold at a peak or after a level shift, which only the network
+    knows of. This is the redescending weight of robust regression.
+    """
+    gap = regression - network
+    ratio = np.minimum(np.abs(gap) / (_FADING_ERRORS * usual_error), 1e3)
+    regression[...] = network + gap / (1 + np.square(np.square(ratio)))
 
 
 def can_adapt(panel: Panel, stop: Array) -> bool:
