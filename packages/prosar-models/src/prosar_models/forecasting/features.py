@@ -43,6 +43,9 @@ _RECENT_ROWS = 16
 _PAST_CYCLES = (4, 2, 2, 2)  # how many earlier values at the target's phase, for each `Cycle`
 _CENTRE_CANDIDATES = 5
 _REFERENCE = SMOOTHERS.index(Smoother("additive, steady", 0.3))
+# One noisy phase does not move this smoother, so it adds nothing to the errors at the next.
+_ROBUST = SMOOTHERS.index(Smoother("additive, steady", 0.15, robust=True))
+_PHASE_CYCLES = 4  # fewer cycles show nothing of how the errors vary with the phase
 _PEERS = list(SEASONS).index("peers")
 _PHASE_RATE = 0.1
 _FARTHEST = 1000.0  # in units; a wild candidate then cannot outweigh a small share
@@ -85,7 +88,7 @@ class _Series(NamedTuple):
     seasons: Components
     states: States
     residual: Array  # the one-step error of the reference candidate
-    phase_error: Array  # its mean size at each row's phase, in earlier cycles
+    phase_error: Array  # the mean size of the errors at each row's phase, in earlier cycles
 
 
 def describe(history: History, queries: Queries) -> Features:
@@ -162,10 +165,11 @@ def _decompose(
     values, previous = confirmed(raw), previous_rows(slots, periods)
     seasons = components(raw, values, peers, previous, periods)
     states = smooth(values[:seen], seasons)
-    residual = np.full(len(values), np.nan)
+    residual, sizes = np.full(len(values), np.nan), np.full(len(values), np.nan)
     for t in range(1, seen):
         residual[t] = values[t] - states.level[t - 1, _REFERENCE] - states.effect[t, _REFERENCE]
-    phase_error = recur(np.abs(residual), previous[Cycle.SHORT.value], _PHASE_RATE)
+        sizes[t] = abs(values[t] - states.level[t - 1, _ROBUST] - states.effect[t, _ROBUST])
+    phase_error = recur(sizes, previous[Cycle.SHORT.value], _PHASE_RATE)
     return _Series(raw, values, periods, previous, seasons, states, residual, phase_error)
 
 
@@ -318,7 +322,9 @@ def _describe_leads(
             1.0 * (previous[Cycle.LONG.value, rows[1]] >= 0),
             1.0 * (previous[Cycle.MONTH.value, rows[2]] >= 0),
             1.0 * (previous[Cycle.YEAR.value, rows[3]] >= 0),
-            _in_units(series.phase_error[rows[0]], unit) if origin >= short else 0.0,
+            _in_units(series.phase_error[rows[0]], unit)
+            if origin >= _PHASE_CYCLES * short
+            else 0.0,
             _in_units(centre * (effects[_PEERS] - seasons.lines[_PEERS, origin]), unit),
             _in_units(centre, unit) / 2,
             _in_units(centre - summary[_LOWEST], unit) / 2,
