@@ -206,7 +206,7 @@ class Members:
         return Summary.joined(parts)
 
     def _naive_error_at(self, origins: Origins, leads: int) -> Array:
-        """Seasonal naive's usual error, which grows as a random walk's: (origins, targets, leads)."""
+        """Seasonal naive's usual error, growing as a random walk's: (origins, targets, leads)."""
         size = np.nan_to_num(self._naive_errors, nan=1e-6).T[origins.series, :, None]
         cycles = 1 + np.arange(leads) // self.panel.periods[0]
         return np.asarray(size * np.sqrt(cycles), dtype=np.float32)
