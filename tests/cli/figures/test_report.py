@@ -213,6 +213,7 @@ def test_a_task_whose_file_has_changed_keeps_its_table_and_loses_its_picture(
         ("mse", [0.5, 0.51, 0.49], [0.6, 0.6, 0.6], None, "Yes"),
         ("mse", [0.4, 0.7, 0.5], [0.6, 0.6, 0.6], None, "No clear"),
         ("mse", [0.7, 0.71], [0.6, 0.611], None, "No, worse"),
+        ("mse", [0.5, 0.5], [0.6, 0.6], None, "On these rows, yes"),
         ("accuracy", [0.9], [0.8], 20, "No clear"),
         ("accuracy", [0.9], [0.8], 2000, "Yes"),
         ("accuracy", [0.9], [0.9], 2000, "No difference"),
@@ -224,7 +225,12 @@ def test_the_verdict_weighs_a_gain_against_noise(metric, ours, control, tested, 
         for method, values in (("prosar", ours), ("untrained", control))
         for seed, value in enumerate(values)
     ]
-    assert verdict(rows, tested)["Did pretraining help?"].startswith(answer)
+    answers = verdict(rows, tested)
+    if metric == "accuracy":
+        assert answers["Did pretraining help?"].startswith(answer)
+    else:
+        assert answers["Does the forecasting network's training help?"].startswith(answer)
+        assert answers["Did pretraining help?"].startswith("Forecasts do not use it")
 
 
 def test_a_line_breaks_at_gaps_and_keeps_a_lone_value():

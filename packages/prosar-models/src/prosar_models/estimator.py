@@ -19,7 +19,6 @@ from prosar_models import distributed, monitoring
 from prosar_models.config import data_kind
 from prosar_models.devices import explained_memory_errors, resolve_device
 from prosar_models.encoders.plain import unwrapped
-from prosar_models.forecasting.pretrained import QuantileNetwork
 from prosar_models.inference import Runner
 from prosar_models.io.inputs import (
     Array,
@@ -41,6 +40,8 @@ from prosar_models.views import ViewFunction
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from prosar_models.forecasting.pretrained import QuantileNetwork
 
 
 class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -301,6 +302,8 @@ class ProSAR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
 
     def quantile_network(self) -> QuantileNetwork:
         """Return the shipped network that `Forecaster` uses. It needs no `fit`."""
+        from prosar_models.forecasting.pretrained import QuantileNetwork  # imports numba
+
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(1 << 31)

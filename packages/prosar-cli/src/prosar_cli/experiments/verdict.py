@@ -25,8 +25,8 @@ def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, s
     if method not in scores:
         return {}
 
-    def against(other: str | None) -> str:
-        if other is None or other not in scores:
+    def against(other: str | None, method: str = method) -> str:
+        if other is None or other not in scores or method not in scores:
             return "Not measured."
         gain, margin = summary.compare(scores[method], scores[other], metric, tested=tested)
         figures = f"{method} scores {means[method]:.3f} and {other} {means[other]:.3f}"
@@ -35,6 +35,9 @@ def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, s
         if margin is None:
             lead = "It seems so" if gain > 0 else "It seems not"
             return f"{lead}: {figures}. One seed cannot tell that from noise; try --seeds 3."
+        if margin == 0:
+            lead = "On these rows, yes" if gain > 0 else "On these rows, no"
+            return f"{lead}: {figures}. Neither depends on the seed."
         if abs(gain) <= margin:
             return f"No clear difference: {figures}, which is within the noise of ±{margin:.3f}."
         lead = "Yes" if gain > 0 else "No, worse"
@@ -55,8 +58,14 @@ def verdict(results: Sequence[Result], tested: int | None = None) -> dict[str, s
         )
     baselines = [name for name in scores if name in BASELINES]
     best = min(baselines, key=lambda name: summary.as_loss(means[name], metric), default=None)
-    return {
+    answers = {
         "How good is it?": quality,
         "Is it better than the best simple baseline?": against(best),
-        "Did pretraining help?": against(control),
+    }
+    if metric == "accuracy" or method == "probe":
+        return answers | {"Did pretraining help?": against(control)}
+    probes = against("untrained-probe", "probe")
+    return answers | {
+        "Does the forecasting network's training help?": against(control),
+        "Did pretraining help?": f"Forecasts do not use it, but the encoder's probe does. {probes}",
     }
