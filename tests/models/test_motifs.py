@@ -110,3 +110,13 @@ def test_length_chooses_among_motifs():
     for bad in (40, (80, 40), (2, 9), (10.5, 20)):
         with pytest.raises(ValueError, match="length must be"):
             ProSAR().motifs(x, length=bad)
+
+
+@pytest.mark.parametrize(("gap", "size"), [(700, 3), (300, 3), (1000, 2)])
+def test_events_at_regular_intervals_are_no_cycle(gap, size):
+    x, starts = np.random.default_rng(0).normal(size=(1, 6000, 1)), range(300, 5950, gap)
+    for start in starts:
+        x[0, start : start + 50, 0] += size * np.sin(np.arange(50) / 4)
+    found = ProSAR().motifs(x).query("motif == 0")
+    np.testing.assert_allclose(found.start, starts, atol=10)
+    np.testing.assert_allclose(found.end - found.start, 50, atol=12)

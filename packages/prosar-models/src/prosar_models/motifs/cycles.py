@@ -5,7 +5,7 @@ import pandas as pd
 import scipy
 
 from prosar_models.io.inputs import Array
-from prosar_models.motifs.matching import breadth, correlations, unit_windows, window_steps
+from prosar_models.motifs.matching import correlations, unit_windows, window_steps
 
 _TURNS = 3  # the autocorrelation must peak at this many multiples of a period
 _PROMINENCE = 0.2  # of each of those peaks; noise stays far below
@@ -50,10 +50,19 @@ def turns(line: Array, series: Array, length: int) -> tuple[Array, Array] | None
         if len(centres) < _TURNS:
             return None
         sizes = values[window_steps(centres - length // 2, length)].std(axis=(1, 2))
-        centres = centres[sizes > _LEAST_SIZE * np.quantile(sizes, 0.95)]
-        centres = centres[matches[centres] > _LEAST_MATCH * np.quantile(matches[centres], 0.95)]
+        centres = centres[sizes > _LEAST_SIZE * _nearly_largest(sizes)]
+        centres = centres[matches[centres] > _LEAST_MATCH * _nearly_largest(matches[centres])]
         starts = centres - length // 2
-    return (starts, matches[centres]) if breadth(shape[:, 0]) > _LEAST_BREADTH else None
+    # Noise fills the whole period, so only what two halves of the turns share is measured.
+    windows = unit_windows(values[window_steps(starts, length)])[..., 0]
+    energy = windows[::2].mean(axis=0) * windows[1::2].mean(axis=0)
+    breadth = energy.sum() ** 2 / (length * np.square(energy).sum())
+    return (starts, matches[centres]) if breadth > _LEAST_BREADTH else None
+
+
+def _nearly_largest(values: Array) -> float:
+    """The 95th percentile, and never the largest, which may be a window's match with itself."""
+    return float(np.quantile(values, 0.95, method="lower"))
 
 
 def seasonal_median(line: Array, series: Array, period: float) -> Array:
