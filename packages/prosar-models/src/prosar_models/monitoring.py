@@ -15,7 +15,8 @@ _MOST_A_FOLD = 192  # prototypes; the cost of matching grows with them
 _A_STEP = 8  # prototypes for each step of the window, as short windows take few shapes
 _RARE = 0.25  # the share kept for windows that k-means would average away
 _OVERLAP = 16  # windows that hold each step
-_MANY_VALUES = 250_000  # above this, speed comes first: fewer prototypes, rounds and windows
+# Above this, speed comes first: fewer prototypes, rounds and windows, and one kind at each length.
+_MANY_VALUES = 250_000
 _SPARSE_OVERLAP = 2
 # A window is divided by its spread or, if that is less, by this floor. With the higher floor its
 # size counts too, up to where it is far livelier than usual, as at a change of set point.
@@ -36,10 +37,10 @@ def learn(folds: Sequence[Array], *, rounds: int = ROUNDS, rare: float = _RARE) 
     large = sum(fold.size for fold in folds) > _MANY_VALUES
     rounds = min(rounds, 1) if large else rounds
     state = {"overlap": np.array(_SPARSE_OVERLAP if large else _OVERLAP)}
-    for length in doubling_lengths(_SHORTEST, longest):
+    for turn, length in enumerate(doubling_lengths(_SHORTEST, longest)):
         count = max(1, min(_MOST_A_FOLD, _A_STEP * length, rows // 2) // (1 + large))
-        for kind, floor in _FLOORS.items():
-            scale = ShortPrototypes(length, parts[0].shape[2], count=count, floor=floor)
+        for kind in [("size", "shape")[turn % 2]] if large else _FLOORS:
+            scale = ShortPrototypes(length, parts[0].shape[2], count=count, floor=_FLOORS[kind])
             found = [scale.fit(part, rounds=rounds, rare=rare).prototypes.clone() for part in parts]
             state[f"{kind} {length}"] = torch.stack(found, dim=1).numpy()
     return state
@@ -59,7 +60,7 @@ def match(state: Mapping[str, Array], x: Array) -> Iterator[tuple[int, int, Arra
         stride = max(1, scale.length // int(state["overlap"]))
         with without_autocast():
             distances, observed = scale.nearest(torch.from_numpy(x), stride=stride, groups=folds)
-        distances[observed < 1 - 0.5 / scale.length] = torch.nan
+        distances.masked_fill_(observed[..., None] < 1 - 0.5 / scale.length, torch.nan)
         yield scale.length, stride, distances.transpose(1, 2).numpy()
 
 

@@ -1,7 +1,8 @@
 """Short prototypes: the shapes that each channel's windows take, at several lengths."""
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
 import torch
@@ -11,8 +12,10 @@ from torch.nn import functional
 ROUNDS = 3
 TAPS = 32
 FLOOR = 0.01
-_WINDOWS_A_PROTOTYPE, _FEWEST_WINDOWS = 16, 4096
+_WINDOWS_A_PROTOTYPE = 16  # sampled for k-means: enough for a mean
+_FEWEST_WINDOWS = 4096  # so that a rare shape is among them
 _CELLS_AT_ONCE = 1 << 19  # distances that stay in the processor's cache
+_POINTS_AT_ONCE = 1 << 17  # likewise for windows, of which there are several copies
 _TINY = 1e-12
 
 
@@ -84,7 +87,7 @@ class ShortPrototypes(nn.Module):
         spare = min(int(rare * count), points.shape[1])
         centres = refined_prototypes(points, count - spare, rounds=rounds, usable=usable)
         if spare:
-            misfit = _least_squares(points, centres, 1)[..., 0].masked_fill(~usable, -1)
+            misfit = _least_squares(points, centres, 1)[:, 0].masked_fill(~usable, -1)
             worst = misfit.topk(spare, dim=1).indices
             found = points.take_along_dim(worst[..., None], dim=1)
             rest = torch.where(usable.gather(1, worst)[..., None], found, centres[:, :1])
@@ -128,10 +131,20 @@ class ShortPrototypes(nn.Module):
         distances : (series, channels, windows, groups)
         observed : (series, channels, windows)
         """
-        points, observed = self.windows(x, stride=stride)
-        rows = points.transpose(0, 1).flatten(1, 2)
-        squares = _least_squares(rows, self.prototypes, groups) / self.taps
-        return squares.sqrt().unflatten(1, (len(x), -1)).transpose(0, 1), observed
+        sums, counts = self._unfolded(x, stride)
+        distances = x.new_empty(groups, *sums.shape[:3])
+        observed = x.new_empty(sums.shape[:3])
+        for place in _pieces(sums.shape[:3], _POINTS_AT_ONCE // self.taps):
+            # With windows along the fastest axis, every operation on their few taps is vectorised.
+            points, observed[place] = self._prepared(
+                *(part[place].mT.contiguous().mT for part in (sums, counts))
+            )
+            rows = points.permute(1, 3, 0, 2).flatten(2).mT
+            squares = _least_squares(rows, self.prototypes[place[1]], groups) / self.taps
+            distances[:, *place] = (
+                squares.sqrt().unflatten(2, (len(points), -1)).permute(1, 2, 0, 3)
+            )
+        return distances.movedim(0, -1), observed
 
     @property
     def _margins(self) -> tuple[int, int]:
@@ -140,7 +153,6 @@ class ShortPrototypes(nn.Module):
     def _unfolded(self, x: Tensor, stride: int) -> tuple[Tensor, Tensor]:
         """Each point's sum and count, as views: (series, channels, windows, taps)."""
         lines = x.transpose(1, 2)
-        known = lines.isfinite()
         step = math.gcd(stride, self.spacing)
         apart = self.spacing // step
 
@@ -151,12 +163,17 @@ class ShortPrototypes(nn.Module):
             )
             return means.unfold(2, (self.taps - 1) * apart + 1, stride // step)[..., ::apart]
 
+        if lines.sum().isfinite():  # nothing is missing, so one line's counts serve for all
+            sums = unfolded(lines)
+            return sums, unfolded(torch.ones_like(lines[:1, :1])).expand_as(sums)
+        known = lines.isfinite()
         return unfolded(torch.where(known, lines, 0.0)), unfolded(known.to(x.dtype))
 
     def _prepared(self, sums: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        observed = counts.mean(dim=-1, keepdim=True)
-        level = sums.mean(dim=-1, keepdim=True) / observed.clamp(min=_TINY)
-        points = torch.where(counts > 0, sums / counts.clamp(min=_TINY), level)
+        points, observed = sums, counts.mean(dim=-1, keepdim=True)
+        if (observed < 1).any():
+            level = sums.mean(dim=-1, keepdim=True) / observed.clamp(min=_TINY)
+            points = torch.where(counts > 0, sums / counts.clamp(min=_TINY), level)
         points = standardised(points, self.floor) if self.standardise else _centred(points)
         return points, observed[..., 0]
 
@@ -202,8 +219,11 @@ def refined_prototypes(
     centres = points.take_along_dim(seeds[..., None], dim=1)
     weights = usable[..., None].to(points.dtype)
     owner = torch.empty_like(weights, dtype=torch.long)
+    rows = functional.pad(points, (0, 1), value=1.0)
     for _ in range(rounds):
-        for place, gaps in _gaps(points, centres):
+        columns = _weights(centres).mT
+        for place in _pieces(points.shape[:2], _CELLS_AT_ONCE // count):
+            gaps = rows[place] @ columns[place[0]]
             # On a CPU, NumPy finds the place of a minimum ten times as fast as torch.
             best = torch.from_numpy(gaps.numpy().argmin(2)) if gaps.is_cpu else gaps.argmin(dim=2)
             owner[place] = best[..., None]
@@ -224,21 +244,25 @@ def _centred(points: Tensor) -> Tensor:
 
 
 def _least_squares(points: Tensor, centres: Tensor, groups: int) -> Tensor:
-    """The squared distance to the nearest centre of each group: (channels, points, groups)."""
-    least = points.new_empty(*points.shape[:2], groups)
-    for place, gaps in _gaps(points, centres):
-        least[place] = gaps.unflatten(2, (groups, -1)).amin(dim=3)
-    return (least + points.square().sum(dim=2, keepdim=True)).clamp(min=0)
+    """The squared distance to the nearest centre of each group: (channels, groups, points)."""
+    least = points.new_empty(len(points), groups, points.shape[1])
+    columns, weights = functional.pad(points.mT, (0, 0, 0, 1), value=1.0), _weights(centres)
+    for channels, rows in _pieces(points.shape[:2], _CELLS_AT_ONCE // centres.shape[1]):
+        gaps = weights[channels] @ columns[channels, :, rows]
+        least[channels, :, rows] = gaps.unflatten(1, (groups, -1)).amin(dim=2)
+    return (least + points.square().sum(dim=2)[:, None]).clamp(min=0)
 
 
-def _gaps(points: Tensor, centres: Tensor) -> Iterator[tuple[tuple[slice, slice], Tensor]]:
-    """Squared distances less the points' own squares, (channels, points, centres), in pieces."""
-    # A column of ones lets one product add the centres' squares too.
-    left = functional.pad(points, (0, 1), value=1.0)
-    right = torch.cat([-2 * centres, centres.square().sum(dim=2, keepdim=True)], dim=2).mT
-    rows = max(1, _CELLS_AT_ONCE // centres.shape[1])
-    channels = max(1, rows // points.shape[1])
-    for channel in range(0, len(points), channels):
-        for row in range(0, points.shape[1], rows):
-            place = slice(channel, channel + channels), slice(row, row + rows)
-            yield place, left[place] @ right[place[0]]
+def _weights(centres: Tensor) -> Tensor:
+    """Times a point with a 1 appended, these give its squared distances less its own square."""
+    return torch.cat([-2 * centres, centres.square().sum(dim=2, keepdim=True)], dim=2)
+
+
+def _pieces(shape: Sequence[int], cells: int) -> Iterator[tuple[slice, ...]]:
+    """Blocks of about so many `cells` that cover `shape`, as long as can be in its last axes."""
+    cuts = []
+    for size in reversed(shape):
+        step = max(1, cells)
+        cuts.append([slice(start, start + step) for start in range(0, size, step)])
+        cells //= max(1, size)
+    return itertools.product(*reversed(cuts))

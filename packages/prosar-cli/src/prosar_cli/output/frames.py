@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from prosar_cli.output.terminal import Table, say, show
 from prosar_eval import Dataset
 from prosar_eval.data.files import atomic
+from prosar_eval.tasks.anomaly_report import step_times
 from prosar_eval.tasks.windowing import Instances
 
 TABLES = (".csv", ".parquet")
@@ -86,14 +87,6 @@ def preview(title: str, frame: pd.DataFrame) -> None:
 def series_names(dataset: Dataset, series: Any) -> Any:
     """The ids of the series at these positions, or the positions if there are no ids."""
     return series if dataset.ids is None else np.array(dataset.ids, dtype=object)[series]
-
-
-def step_times(dataset: Dataset, series: Any, steps: Any) -> Any:
-    """The time of step `steps[i]` of series `series[i]`, or the step if there are no times."""
-    if dataset.times is None:
-        return steps
-    offsets = np.cumsum(dataset.lengths) - dataset.lengths
-    return dataset.times[0].append(list(dataset.times[1:]))[offsets[series] + steps]
 
 
 def spans(dataset: Dataset, series: Any, start: Any, stop: Any) -> dict[str, Any]:

@@ -1,12 +1,14 @@
-"""From anomaly scores to the top intervals and to threshold-free measures."""
+"""From anomaly scores to the top intervals, their times, and to threshold-free measures."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
+from prosar_eval.data import Dataset
 from prosar_eval.data.scaling import Scaling
 from prosar_eval.tasks.arrays import Array, any_value, subsample
 
@@ -26,6 +28,15 @@ class Interval:
     stop: int
     peak: int
     score: float
+
+
+def step_times(data: Dataset, series: Array, steps: Array) -> Array | pd.Index:
+    """The time of step `steps[i]` of series `series[i]`, or the step if there are no times."""
+    if data.times is None:
+        return steps
+    offsets = np.cumsum(data.lengths) - data.lengths
+    joined: pd.Index = data.times[0].append(list(data.times[1:]))
+    return joined.take(offsets[series] + steps)
 
 
 def alarm_runs(alarms: Array, *, lull: int = 2 * _MARGIN) -> list[tuple[int, int, int]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prosar_eval.data import Dataset
-from prosar_eval.tasks.anomaly_report import Interval, alarm_runs, top_intervals
+from prosar_eval.tasks.anomaly_report import Interval, alarm_runs, step_times, top_intervals
 from prosar_eval.tasks.arrays import Array
 
 _LEAST_PART = 0.25  # of the most responsible channel's, for another to be named too
@@ -52,7 +52,9 @@ class Assessment:
         """A row a step: its series' id, `time`, `score`, `alarm` and each channel's part."""
         inside = np.arange(self.scores.shape[1]) < self.data.lengths[:, None]
         series, steps = inside.nonzero()
-        frame = pd.DataFrame({"time": self._times(series, steps), "score": self.scores[inside]})
+        frame = pd.DataFrame(
+            {"time": step_times(self.data, series, steps), "score": self.scores[inside]}
+        )
         parts = pd.DataFrame(self.contributions[inside], columns=self._names)
         frame = frame.assign(alarm=self.alarms[inside]).join(parts, suffixes=("", "_contribution"))
         return self._with_ids(series, frame)
@@ -84,7 +86,7 @@ class Assessment:
         table = pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
         owners = table.pop("series").to_numpy()
         for column in ("start", "end", "peak"):
-            table[column] = self._times(owners, table[column].to_numpy())
+            table[column] = step_times(self.data, owners, table[column].to_numpy())
         return self._with_ids(owners, table)
 
     def _peaked(self, run: tuple[int, int, int]) -> Interval:
@@ -111,10 +113,3 @@ class Assessment:
     def _with_ids(self, series: Array, table: pd.DataFrame) -> pd.DataFrame:
         ids = self.data.id_frame().iloc[series].reset_index(drop=True)
         return ids.join(table, suffixes=("_id", ""))
-
-    def _times(self, series: Array, steps: Array) -> Array | pd.Index:
-        if (times := self.data.times) is None:
-            return steps
-        offsets = np.cumsum(self.data.lengths) - self.data.lengths
-        joined: pd.Index = times[0].append(list(times[1:]))
-        return joined.take(offsets[series] + steps)

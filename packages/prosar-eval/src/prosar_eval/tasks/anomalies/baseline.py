@@ -8,7 +8,7 @@ import pandas as pd
 
 from prosar_eval.data import Dataset
 from prosar_eval.tasks.anomalies.calibration import for_series, with_median
-from prosar_eval.tasks.anomalies.filters import median, quantiles
+from prosar_eval.tasks.anomalies.filters import by_channel, median, quantiles, repeated
 from prosar_eval.tasks.anomalies.normal import FOLDS
 from prosar_eval.tasks.arrays import Array
 
@@ -17,8 +17,8 @@ BLOCK = 32
 
 _WEEK = 7 * 24
 _PROFILE_ERROR = 0.75  # a profile is used if it leaves less than this share of the error
-_SEGMENTS = 16  # of the normal rows, whose medians show whether a level drifts
-_DRIFT_CORRELATION = 0.4  # about 3% of steady channels exceed it by chance
+_SEGMENTS = 32  # of the normal rows, whose medians show whether a level drifts
+_DRIFT_CORRELATION = 0.3  # about 3% of steady channels exceed it by chance
 DRIFTING_GAIN = 0.5  # the weight of the newest block in a level that drifted in the normal rows
 _STEADY_MEMORY = 0.25  # a steady level is an average over this share of the normal rows' length
 _GATE_DEVIATIONS = 6.0  # median absolute deviations of the normal blocks: 4 standard ones
@@ -78,7 +78,7 @@ class WeeklyProfile:
         """`x` less its profile; NaN where that would need dates and there are none."""
         if hours is None:
             return np.where(self.levels.any(axis=(0, 1)), np.nan, x)
-        return np.asarray(x - self.levels[folds, hours])
+        return np.asarray(x - by_channel(self.levels[folds, hours]))
 
 
 @dataclass(frozen=True)
@@ -147,17 +147,16 @@ class LevelTracker:
         """The level expected at each step of `x`, from the blocks before it."""
         line = self._line(start, x.shape[1])
         means = _block_means(x - line)
-        offsets = np.zeros_like(means)
-        for block in range(means.shape[1] - 1):
-            error = means[:, block] - offsets[:, block]
-            move = np.where(np.abs(error) < self.gate, self.gain * error, 0)
-            offsets[:, block + 1] = offsets[:, block] + move
-        line += offsets.repeat(BLOCK, axis=1)[:, : x.shape[1]]
+        offsets, offset = np.empty_like(means), np.zeros_like(means[:, 0])
+        for mean, before in zip(means.swapaxes(0, 1), offsets.swapaxes(0, 1), strict=True):
+            before[:], error = offset, mean - offset
+            np.add(offset, self.gain * error, out=offset, where=np.abs(error) < self.gate)
+        line += repeated(offsets.astype(np.float32), BLOCK)[:, : x.shape[1]]
         return line
 
     def _line(self, start: Array, steps: int) -> Array:
-        line = start[:, None] + self.slope[:, None] * np.arange(steps)[:, None]
-        return np.asarray(line, dtype=np.float32)
+        line = start[..., None] + self.slope[..., None] * np.arange(steps)
+        return np.asarray(line, dtype=np.float32).swapaxes(1, 2)
 
 
 def _trend(x: Array, lengths: Array) -> tuple[Array, Array]:
@@ -182,8 +181,8 @@ def _trend(x: Array, lengths: Array) -> tuple[Array, Array]:
 
 def _without_trend(x: Array, slope: Array, lengths: Array) -> Array:
     """`x` less a line that is 0 in the middle of each series."""
-    steps = np.arange(x.shape[1]) - lengths[:, None] / 2
-    return np.asarray(x - slope[:, None] * steps[..., None], dtype=np.float32)
+    steps = np.arange(x.shape[1]) - lengths[:, None, None] / 2
+    return np.asarray(x - (slope[..., None] * steps).swapaxes(1, 2), dtype=np.float32)
 
 
 def _block_means(x: Array) -> Array:

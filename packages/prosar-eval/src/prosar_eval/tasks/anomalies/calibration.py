@@ -3,17 +3,19 @@
 import numpy as np
 
 from prosar_eval.tasks.anomalies.filters import median, quantiles
-from prosar_eval.tasks.anomalies.measures import Measure
+from prosar_eval.tasks.anomalies.measures import Measure, Rows
 from prosar_eval.tasks.anomalies.normal import FOLDS
-from prosar_eval.tasks.anomalies.score import Rows
 from prosar_eval.tasks.arrays import Array, any_value
 
 _SAMPLED_STEPS = 10_000  # enough for a 99th percentile
 _CLEAN_RANGES = 2.0  # how far chance takes one clean fold's range above another's
-_FEW_WINDOWS = 8.0  # so few disjoint windows show about half the range that many would
+# A channel whose level drifts changes in its noise and shapes too, and few rows show little of
+# that. Its ranges are doubled if there are very few rows, and widened by half at this many.
+_DRIFT_ROWS = 1000
 _LEAST_RANGE = 0.015  # so that rounding is no anomaly in noiseless data
+_LEAST_LEVEL = 0.25  # in spreads: a mean over whole cycles hardly varies, until one is cut short
 _LEAST_OF_MEDIAN = 0.75  # a measure that hardly varies must still rise by a good part of itself
-_LEAST_OF_RESOLUTION = 0.25  # so that one tick of a coarse sensor is no anomaly
+_LEAST_OF_RESOLUTION = 0.15  # so that one tick of a coarse sensor is no anomaly
 _NEGLIGIBLE_MOVE = 0.05  # in spreads: less is jitter, and no tick
 
 
@@ -66,9 +68,10 @@ class Calibrator:
     """
 
     def __init__(self, rows: Rows, wander: Array, *, pooled: bool, trusted: bool) -> None:
-        self._folds, self._wander = rows.folds, wander
+        self._folds, self._least_level = rows.folds, np.fmax(wander, _LEAST_LEVEL)
         self._pooled, self._trusted = pooled, trusted
-        self._rows = median(self.by_series(any_value(rows.detrended, 2)).sum(axis=1)).clip(1)
+        steps = median(any_value(rows.detrended, 2).sum(axis=1))
+        self._margin = 1 + (wander > 0) * _DRIFT_ROWS / (_DRIFT_ROWS + steps)
         moves = self.by_series(np.abs(np.diff(rows.detrended, axis=1)))
         self._least = self._stored(_LEAST_OF_RESOLUTION * _resolution(moves))
         self.ranges: dict[str, Array] = {}
@@ -76,14 +79,12 @@ class Calibrator:
     def calibrate(self, measure: Measure) -> Array:
         # A rare shape of trusted rows is among the prototypes, and needs no wider range.
         usual = self.usual_range(measure.values, measure.stride, robust=measure.kind == "shape")
-        usual[1] *= 1 + _FEW_WINDOWS * measure.width / self._rows
-        least = (
-            np.fmax(self._least, self._wander)
-            if measure.kind in ("level", "joint")
-            else self._least
-        )
-        self.ranges[measure.name] = floored(usual, least)
-        return for_series(self.ranges[measure.name], np.arange(len(self._folds)))
+        is_level = measure.kind in ("level", "joint")
+        usual = floored(usual, np.fmax(self._least, is_level * self._least_level))
+        # The normal rows set the threshold, so they get no margin: it would cancel out.
+        middle, span = usual
+        self.ranges[measure.name] = np.array([middle, self._margin * span], dtype=np.float32)
+        return for_series(usual, np.arange(len(self._folds)))
 
     def usual_range(self, values: Array, stride: int = 1, *, robust: bool = False) -> Array:
         """As the function, and `robust` in any case unless the rows are trusted."""

@@ -14,7 +14,7 @@ from prosar_eval.tasks.anomalies import storage, stream
 from prosar_eval.tasks.anomalies.assessment import Assessment
 from prosar_eval.tasks.anomalies.matching import Matcher
 from prosar_eval.tasks.anomalies.reference import Reference
-from prosar_eval.tasks.anomalies.score import alarms, with_stretch
+from prosar_eval.tasks.anomalies.score import alarms, with_neighbours
 from prosar_eval.tasks.anomalies.threshold import FALSE_ALARMS, ScoreTail
 from prosar_eval.tasks.arrays import Array, any_value
 from prosar_eval.tasks.encoders import Encoder, Task, encoder_channels, fitted_encoder, like_fitted
@@ -165,7 +165,7 @@ class AnomalyDetector(Task):
             levels.append(tracked)
         norms = np.where(any_value(data.values, 2), np.sqrt(squares.sum(axis=2)), np.nan)
         raised = alarms(norms, local, threshold)
-        ranked = with_stretch(norms, fitted.tail.median)
+        ranked = with_neighbours(norms, fitted.tail)
         contributions = squares * (ranked / np.where(norms > 0, norms**2, 1))[..., None]
         scores = contributions.sum(axis=2)
         return Assessment(scores, raised, contributions, threshold, silent, data), levels

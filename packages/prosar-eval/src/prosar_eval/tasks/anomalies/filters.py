@@ -9,6 +9,19 @@ from prosar_eval.tasks.arrays import Array
 _END_WIDTH = 9  # a one-sided median lags a slope by half its width, so it is kept short
 
 
+def by_channel(values: Array) -> Array:
+    """The same array with each channel's steps adjacent in memory.
+
+    NumPy's results keep that layout, in which it broadcasts over few channels far faster.
+    """
+    return np.ascontiguousarray(values.swapaxes(1, 2)).swapaxes(1, 2)
+
+
+def repeated(values: Array, times: int) -> Array:
+    """Each step so many `times`, laid out as by `by_channel`."""
+    return values if times == 1 else values.swapaxes(1, 2).repeat(times, axis=2).swapaxes(1, 2)
+
+
 def quantiles(values: Array, levels: ArrayLike, axis: int = 0) -> Array:
     """As `np.nanquantile` by the nearest value, but much faster, and silent if all is NaN."""
     ordered = np.array(np.moveaxis(values, axis, -1), order="C")
@@ -30,23 +43,26 @@ def moving_mean(values: Array, width: int) -> tuple[Array, Array]:
     complete = known.all()  # then one line's shares serve for all
     present = (known[:1, :, :1] if complete else known).astype(values.dtype)
     sums, shares = (
-        scipy.ndimage.uniform_filter1d(part, width, axis=1, mode="constant")
+        scipy.ndimage.uniform_filter1d(part, width, 1, np.empty_like(part), mode="constant")
         for part in (values if complete else np.where(known, values, 0), present)
     )
-    return sums / np.where(present, shares, np.nan), shares
+    sums /= np.where(present, shares, np.nan)
+    return sums, shares
 
 
-def moving_min(values: Array, width: int, *, beyond: float = np.inf) -> Array:
+def moving_min(values: Array, width: int, *, beyond: float = np.nan) -> Array:
     """The least of the `width` centred windows' `values` that hold each step; NaN if all are.
 
     Values past the ends count as `beyond`.
     """
-    origin = width % 2 - 1  # a window of even width has one more step before its centre
-    least = scipy.ndimage.minimum_filter1d(
-        np.fmin(values, np.inf), width, axis=1, mode="constant", cval=beyond, origin=origin
-    )
-    least[np.isinf(least)] = np.nan
-    return np.asarray(least)
+    steps, before = values.shape[1], (width - 1) // 2
+    least = np.full_like(values, beyond, shape=(len(values), steps + width - 1, *values.shape[2:]))
+    least[:, before : before + steps] = values
+    covered = 1
+    while covered < width:  # by doubling, which is several times as fast as SciPy's filter
+        shift = min(covered, width - covered)
+        least, covered = np.fmin(least[:, :-shift], least[:, shift:]), covered + shift
+    return least
 
 
 def moving_max(values: Array, width: int) -> Array:
@@ -79,6 +95,8 @@ def moving_median(values: Array, width: int) -> Array:
 
 def run_lengths(mask: Array) -> Array:
     """At each True step, the length of the run of True that it lies in; elsewhere 0."""
+    if not mask.any():
+        return np.zeros_like(mask, dtype=int)
     along_time = np.zeros((3, 3, 3), dtype=bool)
     along_time[1, :, 1] = True
     runs, _ = scipy.ndimage.label(mask, along_time)

@@ -10,7 +10,8 @@ from prosar_eval.tasks.anomalies.normal import FOLDS
 from prosar_eval.tasks.arrays import Array
 
 _MEDIAN_WIDTH = 121  # ignores events of up to an hour, in data by the minute
-_LEVEL_WIDTHS = (1, 8, 32)  # a wider mean shows a smaller shift
+_LEVEL_WIDTHS = (1, 8, 32, 64)  # a wider mean shows a smaller shift
+_JOINT_WIDTHS = (1, 32)  # other widths show nothing more
 _OUTLIER_WIDTHS = (3, 15)  # a spike, and a burst
 _OUTLIER_LOCAL = 0.6  # discounts what a long event nearby adds by moving the median
 _QUIET_WIDTHS = (24, 128)  # the wider serves channels that often rest for a while
@@ -20,6 +21,14 @@ _LOCAL_WIDTH = 64  # events further apart than this get separate alarms
 _LIVE_WIDTH = 8  # windows up to this judge the newest rows alone, and so outlast an event
 _PARTIAL_WEIGHT = 0.6  # the least of a few distances is higher than the least of many
 _SHAPE_RIM = 1 / 8  # of a window, at each end; without it an event's first and last steps are lost
+
+
+class Rows(NamedTuple):
+    """Scaled values (series, time, channels) less their trend, and less their expected level."""
+
+    detrended: Array
+    residuals: Array
+    folds: Array
 
 
 class Measure(NamedTuple):
@@ -48,9 +57,10 @@ def shape(banks: Iterable[tuple[int, int, Array]], folds: Array) -> Iterator[Mea
     """
     for bank, (width, stride, distances) in enumerate(banks, 1):
         own = folds[:, ::stride, None]
-        nearest = np.full(distances.shape[:3], np.inf, dtype=np.float32)
-        for fold in range(FOLDS):
-            np.minimum(nearest, distances[..., fold], out=nearest, where=own != fold)
+        nearest = distances.min(axis=3)
+        if (seen := own[..., 0] < FOLDS).any():
+            others = own[seen][..., None] != np.arange(FOLDS)
+            nearest[seen] = np.where(others, distances[seen], np.inf).min(axis=2)
         windows = width // stride
         core, holding = windows - 2 * int(_SHAPE_RIM * windows), windows + 2 * (stride > 1)
         least = _least_if_known(nearest, core)
@@ -93,7 +103,7 @@ def level(residuals: Array) -> Iterator[Measure]:
 def joint(residuals: Array) -> Iterator[Measure]:
     """The mean size of the deviations from what the other channels imply."""
     sizes = np.abs(residuals)
-    for width in _LEVEL_WIDTHS:
+    for width in _JOINT_WIDTHS:
         yield Measure("joint", f"joint {width}", width, *_mean_sizes(sizes, width))
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from prosar_eval.tasks.anomalies.filters import median, moving_max, quantiles
+from prosar_eval.tasks.anomalies.filters import by_channel, median, moving_max, quantiles
 from prosar_eval.tasks.arrays import Array, any_value
 
 FOLDS = 5
@@ -56,7 +56,7 @@ class Units:
             centre, spread = centre[places], spread[places]
             if (new := places < 0).any():
                 centre[new], spread[new] = _centre_and_spread(values[new])
-        moves = values - centre[:, None]
+        moves = by_channel(values) - centre[:, None]
         if (constant := ~(spread > 0)).any():
             moved = np.sign(moves) * (np.abs(moves) > _ROUNDING * np.abs(centre[:, None]))
             moves = np.where(constant[:, None], _CONSTANT_MOVE * moved, moves)

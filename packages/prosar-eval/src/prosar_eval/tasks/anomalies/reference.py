@@ -8,10 +8,10 @@ import numpy as np
 from prosar_eval.data import Dataset, without_absurd
 from prosar_eval.tasks.anomalies.baseline import LevelTracker, WeeklyProfile, week_hours
 from prosar_eval.tasks.anomalies.calibration import Calibrator, for_series, with_median
-from prosar_eval.tasks.anomalies.filters import bridged, median, run_lengths
+from prosar_eval.tasks.anomalies.filters import bridged, by_channel, median, run_lengths
 from prosar_eval.tasks.anomalies.joint import JointGaussian
 from prosar_eval.tasks.anomalies.matching import matcher_of
-from prosar_eval.tasks.anomalies.measures import Measure
+from prosar_eval.tasks.anomalies.measures import Measure, Rows
 from prosar_eval.tasks.anomalies.normal import (
     FOLDS,
     SeenRows,
@@ -21,7 +21,7 @@ from prosar_eval.tasks.anomalies.normal import (
     is_pooled,
     split_folds,
 )
-from prosar_eval.tasks.anomalies.score import Evidence, Rows, evidence
+from prosar_eval.tasks.anomalies.score import Evidence, evidence
 from prosar_eval.tasks.anomalies.threshold import ScoreTail
 from prosar_eval.tasks.arrays import Array, any_value, subsample
 from prosar_eval.tasks.encoders import Encoder
@@ -79,7 +79,7 @@ class Reference:
         own = tracker.for_series(everyone)
         start = own.start(line, first_step, first_step, length)
         whole = Rows(own.detrended(x, start), line - own.levels(line, start), folds)
-        rows = Rows(*(part[:, steps] for part in whole))
+        rows = Rows(*(by_channel(part[:, steps]) for part in whole[:2]), folds[:, steps])
         rows.detrended[:, np.flatnonzero(np.diff(steps) != 1)] = np.nan  # between stretches
 
         matcher = matcher_of(model, units)

@@ -7,8 +7,8 @@
    the weighted evidence, over kinds and channels.
 4. A step raises an alarm if its score exceeds the threshold (`threshold.py`), unless that is only
    because wide windows reach a clear event nearby.
-5. For ranking, a score then gains what the scores around it exceed the normal median by, so that
-   weak evidence adds up along a stretch.
+5. For ranking, each score then gains from the high scores around it, so that weak evidence adds
+   up along a stretch.
 """
 
 from collections.abc import Callable, Iterable
@@ -18,32 +18,26 @@ import numpy as np
 import scipy
 
 from prosar_eval.tasks.anomalies import measures
-from prosar_eval.tasks.anomalies.filters import moving_max, moving_mean
+from prosar_eval.tasks.anomalies.filters import moving_max, moving_mean, repeated
 from prosar_eval.tasks.anomalies.joint import JointGaussian
-from prosar_eval.tasks.anomalies.measures import Measure
+from prosar_eval.tasks.anomalies.measures import Measure, Rows
+from prosar_eval.tasks.anomalies.threshold import ScoreTail
 from prosar_eval.tasks.arrays import Array
 
 # Shapes count most: only they know that a large move, such as a valve's, is a usual one.
-# Levels count least: those of real machines shift a little without any fault.
-_WEIGHTS = {"shape": 1.0, "outlier": 0.5, "quiet": 0.5, "level": 0.35, "joint": 0.3}
+# Levels count less: those of real machines shift a little without any fault.
+_WEIGHTS = {"shape": 1.0, "outlier": 0.5, "quiet": 0.5, "level": 0.45, "joint": 0.3}
 _LOGARITHMIC_ABOVE = 6.0  # so that a huge excess in one measure does not drown the others
 _CLEAR_EVENT = 1.25  # local evidence that a normal channel hardly ever reaches
 _LOCAL_SHARE = 0.9  # of the threshold: local scores are lower than scores, on normal rows too
 _LULL = 16  # steps between two parts of one event
 _WIDEST_WINDOW = 256
-_STRETCH = 129  # with three times as many steps, short events rank below long ordinary stretches
-_STRETCH_WEIGHT = 2.0  # more ranks long events better, and spikes worse
+_NEIGHBOURS = 129  # with twice as many steps, short events rank below long ordinary stretches
+_NEIGHBOUR_WEIGHT = 2.0  # more ranks long events better, and spikes worse
+_HIGH_SHARE = 0.2  # of the normal rows add to their neighbours, so normal scores hardly rise
 
 Calibration = Callable[[Measure], Array]
 """From a measure to its normal (median, range): (2, series, channels). NaN if none."""
-
-
-class Rows(NamedTuple):
-    """Scaled values (series, time, channels) less their trend, and less their expected level."""
-
-    detrended: Array
-    residuals: Array
-    folds: Array
 
 
 class Evidence(NamedTuple):
@@ -76,30 +70,49 @@ def evidence(
     if joint.mean.size:
         kinds["joint"] = measures.joint(joint.residuals(rows.residuals, rows.folds))
 
-    shape = rows.detrended.shape
-    squares = np.zeros((2, *shape), np.float32)
+    steps = np.s_[:, : rows.detrended.shape[1]]
+    squares, local = np.zeros_like(rows.detrended), np.zeros_like(rows.detrended)
     for kind, found in kinds.items():
-        total, count = np.zeros_like(squares), 0
+        own, own_local, count = np.zeros_like(squares), np.zeros_like(squares), 0
         for measure in found:
-            median, span = calibration(measure)[:, :, None]
-            for part, values in zip(total, (measure.values, measure.local), strict=True):
-                if values is None:
-                    continue
-                excess = np.fmax((values - median) / span, 0)  # 0 where missing
-                compressed = _LOGARITHMIC_ABOVE * np.arcsinh(excess / _LOGARITHMIC_ABOVE)
-                part += (compressed**2).repeat(measure.stride, axis=1)[:, : shape[1]]
+            usual = calibration(measure)
+            own += (excess := _squared_excess(measure.values, usual, measure.stride)[steps])
+            if measure.local is measure.values:
+                own_local += excess
+            elif measure.local is not None:
+                own_local += _squared_excess(measure.local, usual, measure.stride)[steps]
             count += 1
+        weight = np.float32((_LOGARITHMIC_ABOVE * _WEIGHTS[kind]) ** 2 / count)
         if kind == "joint":  # a broken relation shows in all its channels, and counts once
-            total *= total[0] == total[0].max(axis=2, keepdims=True)
-        squares += _WEIGHTS[kind] ** 2 / count * total
-    squares[:, np.isnan(rows.detrended)] = 0
-    return Evidence(*squares)
+            weight = weight * (own == own.max(axis=2, keepdims=True))
+        squares += weight * own
+        local += weight * own_local
+    missing = np.isnan(rows.detrended)
+    squares[missing] = local[missing] = 0
+    return Evidence(squares, local)
 
 
-def with_stretch(scores: Array, normal_median: float) -> Array:
-    """Step 5, for (series, time)."""
-    around, _ = moving_mean(scores[..., None], _STRETCH)
-    return np.asarray(scores + _STRETCH_WEIGHT * np.maximum(around[..., 0] - normal_median, 0))
+def _squared_excess(values: Array, usual: Array, stride: int) -> Array:
+    """At every step, the squared arcsinh of the excess over the `usual` (median, range).
+
+    The excess is counted in units of `_LOGARITHMIC_ABOVE` ranges, and is 0 where missing.
+    """
+    median, span = usual[:, :, None]
+    excess = values - median
+    excess *= 1 / (_LOGARITHMIC_ABOVE * span)
+    np.fmax(excess, 0, out=excess)
+    # This formula is several times as fast as np.arcsinh.
+    root = np.square(excess)
+    root += 1
+    excess += np.sqrt(root, out=root)
+    return repeated(np.square(np.log(excess, out=excess), out=excess), stride)
+
+
+def with_neighbours(scores: Array, tail: ScoreTail) -> Array:
+    """Step 5, for (series, time). `tail` describes the normal rows' scores."""
+    excess = np.maximum(scores - tail.level(_HIGH_SHARE), 0)
+    around, _ = moving_mean(excess[..., None], _NEIGHBOURS)
+    return np.asarray(scores + _NEIGHBOUR_WEIGHT * around[..., 0].clip(0))
 
 
 def alarms(scores: Array, local: Array, threshold: float) -> Array:

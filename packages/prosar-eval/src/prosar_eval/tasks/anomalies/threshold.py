@@ -49,9 +49,9 @@ class ScoreTail:
         excess = max(np.mean(kept[kept >= start] - start), _LEAST_EXCESS)
         return cls(np.quantile(kept, 1 - _SHARES), np.array(excess), median(observed.sum(axis=1)))
 
-    @property
-    def median(self) -> float:
-        return float(self.levels[0])
+    def level(self, share: float) -> float:
+        """The score that this share of the normal rows exceed."""
+        return float(np.interp(-np.log(share), -np.log(_SHARES), self.levels))
 
     @staticmethod
     def check(false_alarms: float) -> None:
@@ -68,7 +68,6 @@ class ScoreTail:
         self.check(false_alarms)
         samples = max(float(self.rows) / _ROWS_A_SAMPLE, 1)
         share = max(false_alarms, min(_TAIL, 2 / samples), _SHARES[-1])
-        known = np.interp(-np.log(share), -np.log(_SHARES), self.levels)
         beyond = np.log(share / false_alarms)
         error = np.sqrt((1 + beyond**2) / (share * samples) * min(1, _FEW_SAMPLES / samples))
-        return float(known + self.excess * (beyond + error))
+        return float(self.level(share) + self.excess * (beyond + error))
