@@ -60,6 +60,41 @@ def test_a_shift_on_a_trend_raises_alarms_until_it_ends(slope):
     assert_alarms_on(assessed(hourly(y), 900).alarms[0], fault)
 
 
+def test_alarms_end_when_a_sensor_on_a_trend_thaws():
+    y, fault = sensor(swing=0) + 0.01 * STEPS, slice(1100, 1340)
+    y[fault] = y[fault.start]
+    assert_alarms_on(assessed(hourly(y), 900).alarms[0], fault)
+
+
+@pytest.mark.parametrize("kind", ["dead", "frozen", "shifted"])
+def test_faults_of_a_slow_and_smooth_channel_last(kind):
+    y = 20 + 0.8 * np.sin(STEPS / 100) + np.random.default_rng(0).normal(0, 0.003, len(STEPS))
+    fault = slice(1400, 1580)
+    y[fault] = FAULTS[kind](y[fault])
+    alarms = assessed(hourly(y)).alarms[0]
+    assert alarms[fault].all()
+    assert alarms[:1350].mean() < 0.01
+
+
+def test_a_small_lasting_shift_is_found_among_other_channels():
+    noise, fault = np.random.default_rng(0).normal(size=(1, len(STEPS), 6)), slice(1200, 1500)
+    noise[0, fault, 0] += 3
+    assert_alarms_on(AnomalyDetector(ProSAR()).fit(noise[:, :900]).predict(noise)[0], fault)
+
+
+def test_a_level_that_drifted_on_during_a_gap_is_found_again():
+    y = sensor(swing=0) + 0.02 * STEPS
+    y[1000:1400], y[1400:] = np.nan, y[1400:] - 5  # the trend slowed meanwhile
+    assert assessed(hourly(y), 900).alarms[0, 1550:].mean() < 0.03
+
+
+def test_a_file_that_begins_in_a_fault_has_no_alarms_after_it():
+    y = sensor(swing=0) + 0.01 * STEPS
+    y[1400:1500] += 20
+    detector = AnomalyDetector(ProSAR()).fit(hourly(y)[:300])
+    assert_alarms_on(detector.predict(hourly(y)[1400:])[0], slice(0, 100))
+
+
 def test_a_steady_level_may_not_creep_away_but_a_wandering_one_may():
     creeping = sensor(swing=0) + np.maximum(STEPS - 1000, 0) * 0.005
     assert assessed(hourly(creeping), 900).alarms[0, 1400:].all()
@@ -85,8 +120,9 @@ def test_noisier_series_in_the_file_hide_no_fault():
     assert assessed(pd.concat([hourly(y, id="calm"), *others])).alarms[0, 1300:1310].all()
 
 
-def test_a_cycle_without_noise_raises_no_alarm():
-    assert assessed(hourly(sensor(noise=0))).alarms.mean() < 0.01
+@pytest.mark.parametrize("cycle", [sensor(noise=0), STEPS % 100.0], ids=["sine", "sawtooth"])
+def test_a_cycle_without_noise_raises_no_alarm(cycle):
+    assert assessed(hourly(cycle)).alarms.mean() < 0.01
 
 
 def test_a_channel_that_stops_reporting_is_an_event_and_its_usual_gaps_are_not():

@@ -23,9 +23,10 @@ DRIFTING_GAIN = 0.5  # the weight of the newest block in a level that drifted in
 _STEADY_MEMORY = 0.25  # a steady level is an average over this share of the normal rows' length
 _GATE_DEVIATIONS = 6.0  # median absolute deviations of the normal blocks: 4 standard ones
 _GATE_RANGES = 1.5  # of their largest deviation, which is less for a cycle
-_DRIFTING_GATES = 2.0  # a level that drifts later moves faster than it has so far
+_GATE_MOVES = 4.0  # for a drifting level: times the 90th percentile of its moves between blocks
 _TREND_BLOCKS = 4  # and an uneven trend may stop, so the gate grows by this many blocks' rise
 _LEAST_GATE = 0.1  # in spreads, for a channel without noise
+_SKIPS_COUNTED = 16  # among so many earlier blocks, which a stream's recent rows still hold
 _WANDER_GATES = 0.35  # the part of its gate that is usual for a drifting level
 
 
@@ -102,8 +103,8 @@ class LevelTracker:
     wander: Array
 
     @classmethod
-    def fit(cls, x: Array, lengths: Array, *, pooled: bool) -> Self:
-        """Series that are `pooled` are too short to track, and share one fixed level."""
+    def fit(cls, x: Array, lengths: Array, tick: Array, *, pooled: bool) -> Self:
+        """`tick` is each channel's `resolution`. Series that are `pooled` share one fixed level."""
         if pooled:
             centre = median(x.reshape(-1, x.shape[2]))[None]
             return cls(centre, *np.zeros((4, *centre.shape)))
@@ -112,8 +113,9 @@ class LevelTracker:
         centre = median(means, axis=1)
         usual, largest = quantiles(np.abs(means - centre[:, None]), [0.5, 0.98], axis=1)
         gate = np.fmax(np.fmin(_GATE_DEVIATIONS * usual, _GATE_RANGES * largest), _LEAST_GATE)
-        rise = np.minimum(_TREND_BLOCKS * BLOCK * np.abs(slope), _DRIFTING_GATES * gate)
-        drifting_gate = _DRIFTING_GATES * gate + rise
+        move = quantiles(np.abs(np.diff(means, axis=1)), 0.9, axis=1)[0]
+        drifting_gate = np.fmax(_GATE_MOVES * np.fmax(move, tick), _LEAST_GATE)
+        drifting_gate += np.minimum(_TREND_BLOCKS * BLOCK * np.abs(slope), drifting_gate)
         steady_gain = BLOCK / (_STEADY_MEMORY * lengths[:, None].clip(1))
         return cls(
             centre=with_median(centre),
@@ -137,20 +139,31 @@ class LevelTracker:
         steps = np.arange(min(BLOCK, x.shape[1]))[:, None]
         first = median(x[:, :BLOCK] - self.slope[:, None] * steps, axis=1)
         first = np.where(np.isnan(first), ends[1], first)
-        return np.asarray(first.clip(ends.min(axis=0) - slack, ends.max(axis=0) + slack))
+        on_trend = first.clip(ends.min(axis=0), ends.max(axis=0))
+        is_fault = np.abs(first - on_trend) > slack + self.gate
+        return np.where(is_fault, on_trend, first.clip(on_trend - slack, on_trend + slack))
 
     def detrended(self, x: Array, start: Array) -> Array:
         """`x` less its trend from `start`, and so near the centre."""
         return np.asarray(x - self._line(start - self.centre, x.shape[1]))
 
-    def levels(self, x: Array, start: Array) -> Array:
-        """The level expected at each step of `x`, from the blocks before it."""
+    def levels(self, x: Array, start: Array, readings: Array) -> Array:
+        """The level expected at each step of `x`, from the blocks before it.
+
+        A block in which the `readings` never change is skipped, as a stuck sensor has no level.
+        A drifting level moves on meanwhile, so its gate grows by what it could have followed.
+        """
         line = self._line(start, x.shape[1])
-        means = _block_means(x - line)
+        means, starts = _block_means(x - line), np.arange(0, x.shape[1], BLOCK)
+        low, high = (end.reduceat(readings, starts, axis=1) for end in (np.fmin, np.fmax))
+        means[low == high] = np.nan
+        skipped = np.isnan(means).cumsum(axis=1) * (self.wander[:, None] > 0)
+        skipped[:, _SKIPS_COUNTED:] -= skipped[:, :-_SKIPS_COUNTED]
+        gates = self.gate[:, None] * (1 + DRIFTING_GAIN * skipped)
         offsets, offset = np.empty_like(means), np.zeros_like(means[:, 0])
-        for mean, before in zip(means.swapaxes(0, 1), offsets.swapaxes(0, 1), strict=True):
-            before[:], error = offset, mean - offset
-            np.add(offset, self.gain * error, out=offset, where=np.abs(error) < self.gate)
+        for block in range(len(starts)):
+            offsets[:, block], error = offset, means[:, block] - offset
+            np.add(offset, self.gain * error, out=offset, where=np.abs(error) < gates[:, block])
         line += repeated(offsets.astype(np.float32), BLOCK)[:, : x.shape[1]]
         return line
 

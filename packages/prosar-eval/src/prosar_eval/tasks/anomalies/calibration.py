@@ -72,8 +72,9 @@ class Calibrator:
         self._pooled, self._trusted = pooled, trusted
         steps = median(any_value(rows.detrended, 2).sum(axis=1))
         self._margin = 1 + (wander > 0) * _DRIFT_ROWS / (_DRIFT_ROWS + steps)
-        moves = self.by_series(np.abs(np.diff(rows.detrended, axis=1)))
-        self._least = self._stored(_LEAST_OF_RESOLUTION * _resolution(moves))
+        self._least = self._stored(
+            _LEAST_OF_RESOLUTION * resolution(self.by_series(rows.detrended))
+        )
         self.ranges: dict[str, Array] = {}
 
     def calibrate(self, measure: Measure) -> Array:
@@ -99,8 +100,9 @@ class Calibrator:
         return each if self._pooled else with_median(each)
 
 
-def _resolution(moves: Array) -> Array:
+def resolution(x: Array) -> Array:
     """Each channel's smallest usual move, times the share of steps at which it stands still."""
+    moves = np.abs(np.diff(x, axis=1))
     tick = quantiles(np.where(moves > _NEGLIGIBLE_MOVE, moves, np.nan), 0.1, axis=1)[0]
     still = np.sum(moves <= _NEGLIGIBLE_MOVE, axis=1) / np.isfinite(moves).sum(axis=1).clip(1)
     return np.asarray(tick * still)

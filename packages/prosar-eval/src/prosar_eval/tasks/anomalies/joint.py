@@ -14,7 +14,6 @@ _CLIP = 5.0  # in spreads: bounds what a fault among the normal rows adds to a c
 _RIDGE = 0.1  # of a variance, when there are as many rows as channels
 _LEAST_RIDGE = 1e-4  # so that duplicate channels leave the covariance invertible
 _LEAST_VARIANCE = 0.1  # so that a constant channel does too
-_INDEPENDENT_ROWS = 16  # rows are autocorrelated: extrapolate as if from this many independent ones
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,7 @@ class JointGaussian:
     def residuals(self, x: Array, folds: Array) -> Array:
         """Each channel less its regression on the others, in standard errors of prediction.
 
-        That error grows where the others are missing or far from their means (leverage), so a
-        fault in one channel is not blamed on the rest.
+        That error grows where the others are missing.
         """
         residuals = np.empty_like(x)
         for fold in np.unique(folds):
@@ -55,10 +53,7 @@ class JointGaussian:
             values = (x[rows] - self.mean[fold]) / self.spread
             missing = np.isnan(values)
             values[missing] = 0
-            weighted = values @ precision
-            own = weighted / np.sqrt(precision.diagonal())
-            mahalanobis = np.einsum("rc,rc->r", weighted, values)[:, None]
-            leverage = (mahalanobis - own**2).clip(0) / _INDEPENDENT_ROWS
+            own = values @ precision / np.sqrt(precision.diagonal())
             unknown = missing.astype(x.dtype) @ precision**2 / precision.diagonal()
-            residuals[rows] = np.where(missing, np.nan, own / np.sqrt(1 + leverage + unknown))
+            residuals[rows] = np.where(missing, np.nan, own / np.sqrt(1 + unknown))
         return residuals

@@ -15,8 +15,8 @@ _JOINT_WIDTHS = (1, 32)  # other widths show nothing more
 _OUTLIER_WIDTHS = (3, 15)  # a spike, and a burst
 _OUTLIER_LOCAL = 0.6  # discounts what a long event nearby adds by moving the median
 _QUIET_WIDTHS = (24, 128)  # the wider serves channels that often rest for a while
-_QUIET_OBSERVED = 0.75  # the share of a window that must be there to call it quiet
-_LEAST_ROUGHNESS = 0.05  # in spreads: anything smoother counts as frozen
+_LEAST_ROUGHNESS = 0.01  # in spreads: anything smoother counts as frozen
+_QUIET_CEILING = 12.0  # a frozen sensor is a plain fault, and no greater one for having been noisy
 _LOCAL_WIDTH = 64  # events further apart than this get separate alarms
 _LIVE_WIDTH = 8  # windows up to this judge the newest rows alone, and so outlast an event
 _PARTIAL_WEIGHT = 0.6  # the least of a few distances is higher than the least of many
@@ -39,6 +39,7 @@ class Measure(NamedTuple):
     values : (series, steps, channels), NaN where unknown
     local : likewise, the least among all the windows that hold a step. A neighbouring event
         raises only some of those. None for a window so wide that it may span two events.
+    ceiling : the greatest excess that counts, in ranges
     """
 
     kind: str
@@ -47,6 +48,7 @@ class Measure(NamedTuple):
     values: Array
     local: Array | None
     stride: int = 1
+    ceiling: float = np.inf
 
 
 def shape(banks: Iterable[tuple[int, int, Array]], folds: Array) -> Iterator[Measure]:
@@ -88,10 +90,10 @@ def quiet(x: Array) -> Iterator[Measure]:
     bends[:, 2:] = np.abs(x[:, 2:] - 2 * x[:, 1:-1] + x[:, :-2])
     for width in _QUIET_WIDTHS:
         roughness, share = moving_mean(bends, width)
-        each = 1 / (np.where(share >= _QUIET_OBSERVED, roughness, np.nan) + _LEAST_ROUGHNESS)
-        quietest = -moving_min(-each, width)
+        whole = share > 1 - 0.5 / width  # a part of a window may lack a cycle's one sharp turn
+        quietest = 1 / (moving_min(np.where(whole, roughness, np.nan), width) + _LEAST_ROUGHNESS)
         local = quietest if width <= _LOCAL_WIDTH else None
-        yield Measure("quiet", f"quiet {width}", width, quietest, local)
+        yield Measure("quiet", f"quiet {width}", width, quietest, local, ceiling=_QUIET_CEILING)
 
 
 def level(residuals: Array) -> Iterator[Measure]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from prosar_eval.data import Dataset, without_absurd
 from prosar_eval.tasks.anomalies.baseline import LevelTracker, WeeklyProfile, week_hours
-from prosar_eval.tasks.anomalies.calibration import Calibrator, for_series, with_median
+from prosar_eval.tasks.anomalies.calibration import Calibrator, for_series, resolution, with_median
 from prosar_eval.tasks.anomalies.filters import bridged, by_channel, median, run_lengths
 from prosar_eval.tasks.anomalies.joint import JointGaussian
 from prosar_eval.tasks.anomalies.matching import matcher_of
@@ -75,10 +75,10 @@ class Reference:
 
         profile = WeeklyProfile.fit(x, data.lengths, folds, hours, sample=np.ix_(some, steps))
         line = profile.residuals(x, folds, hours)
-        tracker = LevelTracker.fit(line, data.lengths, pooled=pooled)
+        tracker = LevelTracker.fit(line, data.lengths, resolution(x[:, steps]), pooled=pooled)
         own = tracker.for_series(everyone)
         start = own.start(line, first_step, first_step, length)
-        whole = Rows(own.detrended(x, start), line - own.levels(line, start), folds)
+        whole = Rows(own.detrended(x, start), line - own.levels(line, start, x), folds)
         rows = Rows(*(by_channel(part[:, steps]) for part in whole[:2]), folds[:, steps])
         rows.detrended[:, np.flatnonzero(np.diff(steps) != 1)] = np.nan  # between stretches
 
@@ -125,7 +125,7 @@ class Reference:
         tracker = self.tracker.for_series(places)
         guess = tracker.start(line, *self._first_step(data, places), self.rows)
         start = np.where(np.isnan(start), guess, start)
-        levels = tracker.levels(line, start)
+        levels = tracker.levels(line, start, x)
         rows = Rows(tracker.detrended(x, start), line - levels, folds)
 
         def calibration(measure: Measure) -> Array:

@@ -76,11 +76,11 @@ def evidence(
         own, own_local, count = np.zeros_like(squares), np.zeros_like(squares), 0
         for measure in found:
             usual = calibration(measure)
-            own += (excess := _squared_excess(measure.values, usual, measure.stride)[steps])
+            own += (excess := _squared_excess(measure.values, usual, measure)[steps])
             if measure.local is measure.values:
                 own_local += excess
             elif measure.local is not None:
-                own_local += _squared_excess(measure.local, usual, measure.stride)[steps]
+                own_local += _squared_excess(measure.local, usual, measure)[steps]
             count += 1
         weight = np.float32((_LOGARITHMIC_ABOVE * _WEIGHTS[kind]) ** 2 / count)
         if kind == "joint":  # a broken relation shows in all its channels, and counts once
@@ -92,7 +92,7 @@ def evidence(
     return Evidence(squares, local)
 
 
-def _squared_excess(values: Array, usual: Array, stride: int) -> Array:
+def _squared_excess(values: Array, usual: Array, measure: Measure) -> Array:
     """At every step, the squared arcsinh of the excess over the `usual` (median, range).
 
     The excess is counted in units of `_LOGARITHMIC_ABOVE` ranges, and is 0 where missing.
@@ -101,11 +101,12 @@ def _squared_excess(values: Array, usual: Array, stride: int) -> Array:
     excess = values - median
     excess *= 1 / (_LOGARITHMIC_ABOVE * span)
     np.fmax(excess, 0, out=excess)
+    np.minimum(excess, measure.ceiling / _LOGARITHMIC_ABOVE, out=excess)
     # This formula is several times as fast as np.arcsinh.
     root = np.square(excess)
     root += 1
     excess += np.sqrt(root, out=root)
-    return repeated(np.square(np.log(excess, out=excess), out=excess), stride)
+    return repeated(np.square(np.log(excess, out=excess), out=excess), measure.stride)
 
 
 def with_neighbours(scores: Array, tail: ScoreTail) -> Array:
