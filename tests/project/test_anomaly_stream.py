@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from prosar_eval import AnomalyDetector
+from prosar_eval import AnomalyDetector, read
 from prosar_models import ProSAR
 
 NORMAL = 700
@@ -108,3 +108,28 @@ def test_an_event_within_an_accepted_period_may_recur(detector):
         table.loc[start : start + 47, "flow"] += 4
     detector.accept(table[900:1400])
     assert detector.predict(table)[0, 2040:2130].mean() < 0.1
+
+
+def test_a_few_accepted_rows_excuse_no_fault(detector):
+    table = plant()
+    table.loc[2000, "flow"] += 3
+    detector.accept(table[1000:1030])
+    assert detector.predict(table)[0, 2000]
+
+
+def test_a_lone_row_of_a_fleet_needs_its_id():
+    fleet = pd.concat([plant(301, seed).assign(id=name) for seed, name in enumerate("ab")])
+    detector = AnomalyDetector(ProSAR()).fit(fleet[fleet.index < 300])
+    with pytest.raises(ValueError, match="name the id column"):
+        detector.update(fleet[-1:].drop(columns="id"))
+    assert detector.update(read(fleet[-1:], id="id")).to_frame().id.tolist() == ["b"]
+
+
+def test_a_later_event_takes_no_alarm_from_a_weak_one():
+    x = np.random.default_rng(1).normal(size=(1, 1700, 3))
+    x[0, 1000:1150, 0] += 1.5
+    detector = AnomalyDetector(ProSAR()).fit(x[:, :900])
+    alone = detector.predict(x)[0, 1000:1150]
+    x[0, 1260:1500, 2] += 20
+    assert alone.mean() > 0.6
+    assert (detector.predict(x)[0, 1000:1150] == alone).all()

@@ -7,7 +7,7 @@ import torch
 
 from prosar_dtw import without_autocast
 from prosar_models.io.inputs import Array
-from prosar_proto.short import ROUNDS, ShortPrototypes, doubling_lengths
+from prosar_proto.short import ROUNDS, TAPS, ShortPrototypes, doubling_lengths
 
 _SHORTEST = 4
 _LONGEST = 256  # a longer event shows in its parts
@@ -15,9 +15,10 @@ _MOST_A_FOLD = 192  # prototypes; the cost of matching grows with them
 _A_STEP = 8  # prototypes for each step of the window, as short windows take few shapes
 _RARE = 0.25  # the share kept for windows that k-means would average away
 _OVERLAP = 16  # windows that hold each step
-# Above this, speed comes first: fewer prototypes, rounds and windows, and one kind at each length.
+# Above this, speed comes first: fewer prototypes, rounds, windows and taps, and one kind a length.
 _MANY_VALUES = 250_000
 _SPARSE_OVERLAP = 2
+_SPARSE_TAPS = 16
 # A window is divided by its spread or, if that is less, by this floor. With the higher floor its
 # size counts too, up to where it is far livelier than usual, as at a change of set point.
 _FLOORS = {"shape": 0.05, "size": 2.0}
@@ -35,12 +36,14 @@ def learn(folds: Sequence[Array], *, rounds: int = ROUNDS, rare: float = _RARE) 
     rows = min(int(np.isfinite(fold).any(axis=2).sum()) for fold in folds)
     longest = min(_LONGEST, *(_longest_run(fold) * 3 // 4 for fold in folds))
     large = sum(fold.size for fold in folds) > _MANY_VALUES
-    rounds = min(rounds, 1) if large else rounds
+    rounds, taps = (min(rounds, 1), _SPARSE_TAPS) if large else (rounds, TAPS)
     state = {"overlap": np.array(_SPARSE_OVERLAP if large else _OVERLAP)}
     for turn, length in enumerate(doubling_lengths(_SHORTEST, longest)):
         count = max(1, min(_MOST_A_FOLD, _A_STEP * length, rows // 2) // (1 + large))
         for kind in [("size", "shape")[turn % 2]] if large else _FLOORS:
-            scale = ShortPrototypes(length, parts[0].shape[2], count=count, floor=_FLOORS[kind])
+            scale = ShortPrototypes(
+                length, parts[0].shape[2], count=count, taps=taps, floor=_FLOORS[kind]
+            )
             found = [scale.fit(part, rounds=rounds, rare=rare).prototypes.clone() for part in parts]
             state[f"{kind} {length}"] = torch.stack(found, dim=1).numpy()
     return state
@@ -54,8 +57,8 @@ def match(state: Mapping[str, Array], x: Array) -> Iterator[tuple[int, int, Arra
     """
     for name in sorted(state.keys() - {"overlap"}):
         kind, length = name.split()
-        channels, folds, count, _ = state[name].shape
-        scale = ShortPrototypes(int(length), channels, count=count, floor=_FLOORS[kind])
+        channels, folds, count, taps = state[name].shape
+        scale = ShortPrototypes(int(length), channels, count=count, taps=taps, floor=_FLOORS[kind])
         scale.prototypes = torch.from_numpy(state[name]).flatten(1, 2)
         stride = max(1, scale.length // int(state["overlap"]))
         with without_autocast():

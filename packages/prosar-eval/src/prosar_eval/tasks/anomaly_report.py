@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from prosar_eval.data import Dataset
@@ -70,7 +69,7 @@ def top_intervals(scores: Array, *, top: int = 5, alarms: Array | None = None) -
         if height <= usual:
             break
         inside = events[series] if events[series, peak] else line > usual + _EDGE * (height - usual)
-        lulls = scipy.ndimage.binary_closing(inside, np.ones(2 * _MARGIN + 1))
+        lulls = _without_lulls(inside)
         start, stop = _run(inside | (lulls & (~known[series] | (alarms is not None))), peak)
         found.append(Interval(series, start, stop, peak, height))
         heights = line.copy()
@@ -98,6 +97,14 @@ def likest_quiet(values: Array, alarms: Array, series: int, steps: slice) -> Arr
     places = rows[kept, None], starts[kept, None] + np.arange(len(own))
     errors = np.abs(scaled[places] - own)[:, ~raised | raised.all()]
     return np.asarray(values[places][np.nansum(errors, axis=(1, 2)).argmin()])
+
+
+def _without_lulls(mask: Array) -> Array:
+    """`mask` (time,), and its pauses of up to twice `_MARGIN` steps."""
+    joined = np.zeros_like(mask)
+    for _, start, stop in alarm_runs(mask[None]):
+        joined[start:stop] = True
+    return joined
 
 
 def _run(above: Array, inside: int) -> tuple[int, int]:

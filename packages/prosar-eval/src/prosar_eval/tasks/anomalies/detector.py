@@ -20,6 +20,7 @@ from prosar_eval.tasks.arrays import Array, any_value
 from prosar_eval.tasks.encoders import Encoder, Task, encoder_channels, fitted_encoder, like_fitted
 
 _REACH = 384  # the widest window, and half as much again
+_MOST_LENIENCE = 2.0  # a few accepted rows give so high a threshold that it would excuse any fault
 _THROUGHOUT = 0.9  # the share of alarms that suggests another setting rather than an event
 
 
@@ -107,7 +108,7 @@ class AnomalyDetector(Task):
         """
         data, state = self._checked(rows), self.state_
         data = replace(data, frequency=state.frequency or data.frequency)
-        step = stream.continuation(state.recent, data)
+        step = stream.continuation(state.recent, data, state.references[0].ids)
         found, levels = self._assess(step.joined, step.start_levels(len(state.references)))
         self.state_ = replace(state, recent=state.recent | step.recent(levels))
         return Assessment(
@@ -157,7 +158,8 @@ class AnomalyDetector(Task):
         silent, levels = fitted.silent(data), [tracked]
         for reference, start in zip(accepted, starts[1:], strict=True):
             other, tracked = reference.compare(self.model_, data, start)
-            scale = (threshold / reference.tail.threshold(self.false_alarms)) ** 2
+            lenience = min(reference.tail.threshold(self.false_alarms) / threshold, _MOST_LENIENCE)
+            scale = 1 / lenience**2
             own = reference.covers(data)
             squares[own] = np.minimum(squares, scale * other.squares)[own]
             local[own] = np.minimum(local, scale * other.local)[own]

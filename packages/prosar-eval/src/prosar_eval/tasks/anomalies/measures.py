@@ -59,10 +59,9 @@ def shape(banks: Iterable[tuple[int, int, Array]], folds: Array) -> Iterator[Mea
     """
     for bank, (width, stride, distances) in enumerate(banks, 1):
         own = folds[:, ::stride, None]
-        nearest = distances.min(axis=3)
-        if (seen := own[..., 0] < FOLDS).any():
-            others = own[seen][..., None] != np.arange(FOLDS)
-            nearest[seen] = np.where(others, distances[seen], np.inf).min(axis=2)
+        nearest = np.full_like(distances[..., 0], np.inf)
+        for fold in range(FOLDS):
+            np.minimum(nearest, distances[..., fold], out=nearest, where=own != fold)
         windows = width // stride
         core, holding = windows - 2 * int(_SHAPE_RIM * windows), windows + 2 * (stride > 1)
         least = _least_if_known(nearest, core)

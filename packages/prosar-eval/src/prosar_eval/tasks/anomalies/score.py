@@ -31,7 +31,7 @@ _LOGARITHMIC_ABOVE = 6.0  # so that a huge excess in one measure does not drown 
 _CLEAR_EVENT = 1.25  # local evidence that a normal channel hardly ever reaches
 _LOCAL_SHARE = 0.9  # of the threshold: local scores are lower than scores, on normal rows too
 _LULL = 16  # steps between two parts of one event
-_WIDEST_WINDOW = 256
+_SPILL = 96  # steps by which an event raises the scores beside it, or towards a second event
 _NEIGHBOURS = 129  # with twice as many steps, short events rank below long ordinary stretches
 _NEIGHBOUR_WEIGHT = 2.0  # more ranks long events better, and spikes worse
 _HIGH_SHARE = 0.2  # of the normal rows add to their neighbours, so normal scores hardly rise
@@ -120,5 +120,5 @@ def alarms(scores: Array, local: Array, threshold: float) -> Array:
     """Step 4: bool (series, time)."""
     unusual = local.sum(axis=2) > (_LOCAL_SHARE * threshold) ** 2
     unusual = scipy.ndimage.grey_closing(unusual, (1, _LULL + 1), mode="nearest")
-    near_event = moving_max(local.max(axis=2), 2 * _WIDEST_WINDOW + 1) > _CLEAR_EVENT**2
+    near_event = moving_max(local.max(axis=2), 2 * _SPILL + 1) > _CLEAR_EVENT**2
     return np.asarray((scores > threshold) & (unusual | ~near_event))

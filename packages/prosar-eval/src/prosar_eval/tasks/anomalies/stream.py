@@ -78,11 +78,15 @@ class Continuation:
         return kept
 
 
-def continuation(recent: dict[str, Recent], data: Dataset) -> Continuation:
+def continuation(recent: dict[str, Recent], data: Dataset, normal_ids: Array) -> Continuation:
     """Join `data` to the `recent` rows. Rows up to a series' last known time are left out."""
     names = _names(data)
-    if recent and data.ids is None and names != list(recent):
-        raise ValueError("update needs the same series each time, or ids; use assess for others")
+    changed = names != list(recent) if recent else len(normal_ids) > len(names)
+    if data.ids is None and changed:
+        raise ValueError(
+            "update needs the same series each time, or ids. With one row a series, name the "
+            "id column with --id (read(..., id=) in Python). Use assess for other series"
+        )
     pasts, joined, new = [], [], []
     for series, name in enumerate(names):
         rows, past = data.take([series]).rows(0, _rows(data, series)), recent.get(name)
