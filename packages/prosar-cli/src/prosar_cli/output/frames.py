@@ -56,7 +56,8 @@ def write_table(path: Path, frame: pd.DataFrame, vectors: Blocks | None = None) 
             with pyarrow.parquet.ParquetWriter(draft, first.schema, use_dictionary=False) as writer:
                 for part in chain([first], rest):
                     writer.write_table(part)
-    say(f"Wrote {path}: {len(frame):,} rows of {first.num_columns:,} columns")
+    rows = "1 row" if len(frame) == 1 else f"{len(frame):,} rows"
+    say(f"Wrote {path}: {rows} of {first.num_columns:,} columns")
 
 
 def write_array(path: Path, leading: tuple[int, ...], vectors: Blocks) -> None:
