@@ -79,7 +79,8 @@ class Reference:
         own = tracker.for_series(everyone)
         start = own.start(line, first_step, first_step, length)
         whole = Rows(own.detrended(x, start), line - own.levels(line, start, x), folds)
-        rows = Rows(*(by_channel(part[:, steps]) for part in whole[:2]), folds[:, steps])
+        detrended, residuals, own_folds = (part[:, steps] for part in whole)
+        rows = Rows(by_channel(detrended), by_channel(residuals), own_folds)
         rows.detrended[:, np.flatnonzero(np.diff(steps) != 1)] = np.nan  # between stretches
 
         matcher = matcher_of(model, units)
