@@ -22,8 +22,8 @@ from prosar_models.forecasting.generator import generate
 from prosar_models.forecasting.history import History, Queries, calendar_slots
 from prosar_models.forecasting.network import LEVELS, initial_weights, quantiles
 from prosar_models.forecasting.pretrained import WEIGHTS_FILE, QuantileNetwork
-from prosar_models.forecasting.seasons import confirmed
 from prosar_models.forecasting.smoothers import SMOOTHERS, Smoother
+from prosar_models.forecasting.spikes import without_spikes
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +71,18 @@ def test_candidates_equal_their_formulas():
     assert_allclose(candidate(y, Smoother("none", 0.8, 0.25, 0.9), (1,), 3), damped, rtol=1e-6)
 
 
-def test_a_record_counts_once_it_is_confirmed():
-    values = np.append(np.arange(30.0) % 3, [100, 1, 100, 100])
-    assert np.isnan(confirmed(values)).nonzero()[0].tolist() == [30]
+@pytest.mark.parametrize(
+    ("far_rows", "blanked"),
+    [([0], [0]), ([4, 30, 41], [4, 30, 41]), ([30, 31, 32], [30]), ([30, 37, 44], [30])],
+)
+def test_a_far_value_counts_once_it_persists_or_recurs(far_rows, blanked):
+    values = np.arange(50.0) % 3
+    values[far_rows] = 100
+    assert np.isnan(without_spikes(values, (7, 7))).nonzero()[0].tolist() == blanked
+
+
+def test_sparse_demand_has_no_spikes():
+    assert not np.isnan(without_spikes(9.0 * (np.arange(99) % 31 == 25), (7, 7))).any()
 
 
 def test_the_last_day_of_every_month_has_one_slot():
@@ -118,7 +127,9 @@ def test_the_pinball_loss_written_out(batch):
     miss = 4 * (np.asinh(some.truth[..., None] / 4) - np.asinh(predicted / 4))
     levels = np.array(LEVELS)
     losses = np.maximum(levels * miss, (levels - 1) * miss) * np.where(levels == 0.5, 3, 1)
-    assert loss_of(weights, some) == pytest.approx(np.nanmean(losses), rel=1e-4)
+    known = ~np.isnan(some.truth)
+    expected = np.average(losses.mean(axis=2)[known], weights=some.weight[known])
+    assert loss_of(weights, some) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_shipped_network_is_small_and_beats_its_untrained_self(batch):

@@ -51,6 +51,34 @@ def test_a_spike_in_the_held_out_rows_is_scored(rng):
     assert scores.by_target().loc[("y", "prosar"), "mae"] == pytest.approx(4950 / 40, rel=0.05)
 
 
+@pytest.mark.parametrize("rows", [[0], [3, 90, 200], [50, 120, 170, 260, 297]])
+def test_a_few_wild_values_barely_move_the_forecast(rng, rows):
+    y = 100 + 10 * np.sin(np.arange(300) * 2 * np.pi / 7) + rng.normal(0, 2, 300)
+    clean = forecast(dated(y), 14)
+    y[rows] = 123_456
+    found = forecast(dated(y), 14)
+    assert_allclose([found.values, found.mean], [clean.values, clean.mean], atol=2)
+    # The interval may rightly widen on a day of the month that had a wild value.
+    assert np.median(np.abs(found.upper - clean.upper)) < 3
+
+
+def test_the_result_names_a_fill_value(rng):
+    y = rng.normal(20, 1, 100)
+    assert forecast(dated(y), 3).notes == ()
+    y[[40, 70]] = -9999
+    (note,) = forecast(dated(y), 3).notes
+    assert "-9999" in note
+
+
+def test_rare_promotions_are_learned_and_a_mistyped_price_is_not(rng):
+    price = rng.normal(10, 0.1, 407)
+    price[[45, 130, 190, 260, 333, 380, 403]] = 5
+    sales = 600 - 50 * price + rng.normal(0, 3, 407)
+    table = dated(np.where(np.arange(407) < 400, sales, np.nan)).assign(price=price)
+    table.iloc[100, 1] = 100_000
+    assert_allclose(forecast(table, 7).values.ravel(), 600 - 50 * price[400:], rtol=0.05)
+
+
 def test_a_yearly_peak_keeps_its_date(rng):
     table = dated(rng.normal(60, 3, 3 * 365 + 30))
     table[(table.index.month == 2) & (table.index.day == 14)] *= 4
@@ -59,10 +87,22 @@ def test_a_yearly_peak_keeps_its_date(rng):
     assert found.drop("2023-02-14").max() < 75
 
 
+def test_a_cycle_that_is_not_the_calendars_is_forecast(rng):
+    pay_days = 100 + 60.0 * (np.arange(322) % 14 == 0)
+    found = forecast(dated(pay_days[:308] + rng.normal(0, 2, 308)), 14)
+    assert_allclose(found.values.ravel(), pay_days[308:], atol=6)
+
+
+@pytest.mark.parametrize("period", [2, 5, 24, 37])
+def test_the_season_of_a_noisy_series_without_dates_is_found(rng, period):
+    y = 10 * np.cos(np.arange(600) * 2 * np.pi / period) + rng.normal(0, 0.3, 600)
+    assert Forecaster(horizon=2).fit(y).scores_.period == period
+
+
 def test_a_peak_at_the_end_of_the_month_keeps_its_day(rng):
     table = dated(rng.normal(40, 2, 770))
     table[table.index.is_month_end] += 90
-    found = forecast(table, 50).to_frame()
+    found = forecast(table, 120).to_frame()
     assert_allclose(found["y"], 40 + 90 * found["time"].dt.is_month_end, atol=15)
 
 

@@ -13,15 +13,17 @@ from prosar_eval.tasks.encoders import CONTEXT, Encoder, StepEmbeddings
 from prosar_eval.tasks.forecasting.baselines import SeasonalNaive, WindowRidge
 from prosar_eval.tasks.forecasting.clock import Clock
 from prosar_eval.tasks.forecasting.layout import Layout
-from prosar_eval.tasks.forecasting.members import Members, can_adapt, weighted_mean
+from prosar_eval.tasks.forecasting.members import Members, can_adapt
 from prosar_eval.tasks.forecasting.network import QuantileNetwork, quantile_network
 from prosar_eval.tasks.forecasting.panel import Origins
+from prosar_eval.tasks.forecasting.proposals import weighted_mean
 from prosar_eval.tasks.forecasting.scales import Scales
 from prosar_eval.tasks.forecasting.scoring import Predictor, mean_errors, score
 
 PENALTIES = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
 _MAX_FORECASTS = 300_000
 _MIN_ORIGINS = 2000
+_NETWORK_LEADS = 48  # to save time over thousands of origins, the regressions alone go further
 _WEIGHING_FORECASTS = 3000  # origins times channels; neighbouring origins err alike
 
 
@@ -61,7 +63,7 @@ class _Trial:
 
     def head(self, network: QuantileNetwork | None) -> Predictor:
         """`Forecaster`'s mean, with its members weighed on the validation rows."""
-        raw = self.layout.panel
+        raw, no_levels = self.layout.panel, np.empty(0)
         if not self._members:
             self._members = [Members.fit(raw, self.train_end, network, scales=self.scales)]
             if self.start is not self.train_end:
@@ -76,8 +78,15 @@ class _Trial:
         origins = origins[subsample(len(origins), _WEIGHING_FORECASTS // self.panel.channels + 100)]
         truth = early.panel.future(origins, self.panel.horizon)
         rows = int((self.validation_end - self.train_end).sum())
-        weights = early.weigh(early.propose(origins), truth, rows, median=False)
-        return lambda origins: weighted_mean(late.propose(origins).means, weights)
+        held = early.propose(origins, no_levels, _NETWORK_LEADS)
+        limit = held.gap_limit(truth)
+        weights = early.weigh(held.within(limit), truth, rows, median=False)
+
+        def predict(origins: Origins) -> Array:
+            proposals = late.propose(origins, no_levels, _NETWORK_LEADS)
+            return weighted_mean(proposals.within(limit).means, weights)
+
+        return predict
 
     def probe(self, encoder: Encoder) -> Predictor:
         embeddings, panel = StepEmbeddings(encoder, self.data), self.panel

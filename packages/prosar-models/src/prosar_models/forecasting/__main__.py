@@ -13,7 +13,7 @@ from prosar_models.forecasting.training import STEPS, pretrain
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m prosar_models.forecasting", description=__doc__)
     parser.add_argument("out", type=Path, help="the safetensors file to write")
-    parser.add_argument("--steps", type=int, default=STEPS, help="of the first stage")
+    parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--workers", type=int, default=0, help="processes that generate series")

@@ -34,9 +34,9 @@ class Draws:
     def choice(self, *options: float) -> Array:
         return np.array(options)[self.rng.integers(len(options), size=(SERIES, 1))]
 
-    def for_all(self, *options: float, shares: list[float] | None = None) -> float:
+    def for_all(self, *options: float) -> float:
         """One of the `options` for the whole panel."""
-        return float(self.rng.choice(np.array(options), p=shares))
+        return float(self.rng.choice(np.array(options)))
 
     def normal(self) -> Array:
         return self.rng.standard_normal((SERIES, self.rows))

@@ -11,15 +11,10 @@ from prosar_models.forecasting.seasons import (
     FORMS,
     SEASONS,
     STEADY,
-    Components,
     Cycle,
     Form,
-    components,
-    confirmed,
-    is_yearly,
+    keeps_spikes,
     known_row,
-    previous_rows,
-    recur,
 )
 from prosar_models.forecasting.smoothers import (
     CANDIDATES,
@@ -28,31 +23,37 @@ from prosar_models.forecasting.smoothers import (
     SEASON_OF,
     SMOOTHERS,
     Smoother,
-    States,
     damped_steps,
-    smooth,
     with_season,
 )
+from prosar_models.forecasting.spikes import without_spikes
+from prosar_models.forecasting.tracking import (
+    COUNT,
+    HIGHEST,
+    LONG_RUN,
+    LOWEST,
+    REFERENCE,
+    STATISTICS,
+    TRACKED_LEADS,
+    Decomposed,
+    decompose,
+    summarise,
+    track_errors,
+)
 
-_LEADS = 3  # errors are tracked at one step, at a middle lead and at about a season
-_RECENT, LONG_RUN, BIAS = 0, _LEADS, 2 * _LEADS  # where each statistic of those errors starts
-STATISTICS = 3 * _LEADS
-_COUNT, _LATEST_ROW, _ZERO_SHARE, _LAST, _LOWEST, _HIGHEST = range(6)  # of a running summary
-_RECENT_RATE = 0.25
 _RECENT_ROWS = 16
 _PAST_CYCLES = (4, 2, 2, 2)  # how many earlier values at the target's phase, for each `Cycle`
 _CENTRE_CANDIDATES = 5
-_REFERENCE = SMOOTHERS.index(Smoother("additive, steady", 0.3))
-# One noisy phase does not move this smoother, so it adds nothing to the errors at the next.
-_ROBUST = SMOOTHERS.index(Smoother("additive, steady", 0.15, robust=True))
+_LEVEL = SMOOTHERS.index(Smoother("none", 0.5))  # the latest values are relative to this one
 _PHASE_CYCLES = 4  # fewer cycles show nothing of how the errors vary with the phase
 _PEERS = list(SEASONS).index("peers")
-_PHASE_RATE = 0.1
 _FARTHEST = 1000.0  # in units; a wild candidate then cannot outweigh a small share
-_RESOLUTION = 1e-4  # of the mean change; the unit of a series that some candidate fits exactly
+_RESOLUTION = 1e-4  # of the range; the unit of a series that some candidate fits exactly
+_PAST_LEVELS = (1, 2, 3, 5, 8, 13, 21)  # in seasons before the origin
+_SHIFTS = (-1, 0, 1)  # of the last cycle, by which a season that has moved shows itself
 
-CONTEXT = 2 * _RECENT_ROWS + 13
-LEAD_FEATURES = sum(_PAST_CYCLES) + len(_PAST_CYCLES) + 13
+CONTEXT = 2 * _RECENT_ROWS + len(_PAST_LEVELS) + len(_SHIFTS) + 13
+LEAD_FEATURES = sum(_PAST_CYCLES) + len(_PAST_CYCLES) + 15
 
 
 class Features(NamedTuple):
@@ -76,19 +77,6 @@ class Features(NamedTuple):
     errors: Array
     context: Array
     lead: Array
-
-
-class _Series(NamedTuple):
-    """One series from its first value on, with its seasons and smoothers."""
-
-    raw: Array
-    values: Array
-    periods: tuple[int, int]
-    previous: Array
-    seasons: Components
-    states: States
-    residual: Array  # the one-step error of the reference candidate
-    phase_error: Array  # the mean size of the errors at each row's phase, in earlier cycles
 
 
 def describe(history: History, queries: Queries) -> Features:
@@ -136,91 +124,32 @@ def _describe_all(
             queries.target[stop] == target and queries.series[stop] == index
         ):
             stop += 1
-        first, last = starts[index], starts[index] + queries.origin[stop - 1]
-        while first <= last and np.isnan(values[target, first]):
-            first += 1
-        if first > last:
+        last = starts[index] + queries.origin[stop - 1]
+        kept = without_spikes(values[target, starts[index] : last + 1], periods)
+        skipped = np.isnan(kept).argmin()
+        if np.isnan(kept[skipped]):
             continue
+        first = starts[index] + skipped
         rows = slice(first, min(last + reach + 1, starts[index + 1]))
-        series = _decompose(
-            values[target, rows], slots[:, rows], peers[target, rows], periods, last + 1 - first
-        )
-        errors, counts = np.zeros((STATISTICS, CANDIDATES)), np.zeros(_LEADS)
+        kept = np.concatenate((kept[skipped:], np.full(rows.stop - last - 1, np.nan)))
+        raw, seen = values[target, rows], last + 1 - first
+        series = decompose(raw, kept, slots[:, rows], peers[target, rows], periods, seen)
+        errors, counts = np.zeros((STATISTICS, CANDIDATES)), np.zeros(TRACKED_LEADS)
         summary = np.array([0.0, 0.0, 0.0, 0.0, np.inf, -np.inf])
         t = 0
         for query in range(start, stop):
             origin = starts[index] + queries.origin[query] - first
             if origin >= 0:
-                _track_errors(series, t, origin + 1, slopes_added, errors, counts)
-                _summarise(series.values, t, origin + 1, summary)
+                track_errors(series, t, origin + 1, slopes_added, errors, counts)
+                summarise(series.values, t, origin + 1, summary)
                 t = origin + 1
                 _describe_origin(series, origin, errors, counts, summary, peer_count, out, query)
                 _describe_leads(series, origin, errors, summary, slopes_added, queries, out, query)
 
 
 @kernel
-def _decompose(
-    raw: Array, slots: Array, peers: Array, periods: tuple[int, int], seen: int
-) -> _Series:
-    values, previous = confirmed(raw), previous_rows(slots, periods)
-    seasons = components(raw, values, peers, previous, periods)
-    states = smooth(values[:seen], seasons)
-    residual, sizes = np.full(len(values), np.nan), np.full(len(values), np.nan)
-    for t in range(1, seen):
-        residual[t] = values[t] - states.level[t - 1, _REFERENCE] - states.effect[t, _REFERENCE]
-        sizes[t] = abs(values[t] - states.level[t - 1, _ROBUST] - states.effect[t, _ROBUST])
-    phase_error = recur(sizes, previous[Cycle.SHORT.value], _PHASE_RATE)
-    return _Series(raw, values, periods, previous, seasons, states, residual, phase_error)
-
-
-@kernel
-def _track_errors(
-    series: _Series, start: int, stop: int, slopes_added: Array, errors: Array, counts: Array
-) -> None:
-    """Fold the candidates' errors on some rows into their exponentially weighted means."""
-    values, period = series.values, series.periods[0]
-    effect, level, slope = series.states
-    misses = np.empty(CANDIDATES)
-    for index, lead in enumerate((1, max(2, period // 4), period if period > 1 else 5)):
-        recent, bias = errors[_RECENT + index], errors[BIAS + index]
-        long_run, added = errors[LONG_RUN + index], slopes_added[lead]
-        for t in range(max(start, lead), stop):
-            value, then = values[t], t - lead
-            if np.isnan(value):
-                continue
-            counts[index] += 1
-            # Errors from before a whole season was seen say little, so later ones count for more.
-            least_rate = min(1.0, 1.5 / counts[index])
-            recent_rate = max(_RECENT_RATE / np.sqrt(lead), least_rate)
-            long_rate = max(1 / (30 + 4 * period), least_rate)
-            for k in range(CANDIDATES):
-                trend = level[then, k] + slope[then, k] * added[k]
-                misses[k] = value - with_season(trend, effect[t, k], MULTIPLIES[k])
-            for k in range(CANDIDATES):
-                recent[k] += recent_rate * (abs(misses[k]) - recent[k])
-                long_run[k] += long_rate * (abs(misses[k]) - long_run[k])
-                bias[k] += recent_rate * (misses[k] - bias[k])
-
-
-@kernel
-def _summarise(values: Array, start: int, stop: int, summary: Array) -> None:
-    """Fold some rows into the running `summary`."""
-    for t in range(start, stop):
-        value = values[t]
-        if not np.isnan(value):
-            summary[_COUNT] += 1
-            summary[_LATEST_ROW] = t
-            summary[_ZERO_SHARE] += max(0.03, 1 / summary[_COUNT]) * (
-                (value == 0) - summary[_ZERO_SHARE]
-            )
-            summary[_LAST] = value
-            summary[_LOWEST] = min(summary[_LOWEST], value)
-            summary[_HIGHEST] = max(summary[_HIGHEST], value)
-
-
-@kernel
 def _describe_origin(
-    series: _Series,
+    series: Decomposed,
     origin: int,
     errors: Array,
     counts: Array,
@@ -241,10 +170,17 @@ def _describe_origin(
             out.errors[query, k, statistic] = min(max(errors[statistic, k] / unit, -1e4), 1e4)
 
     context = out.context[query]
-    level = series.states.level[origin, 1]
+    level = series.states.level[origin, _LEVEL]
     for lag in range(min(_RECENT_ROWS, origin + 1)):
         context[lag] = _in_units(series.values[origin - lag] - level, unit)
         context[_RECENT_ROWS + lag] = _in_units(series.residual[origin - lag], unit)
+    place, levels = 2 * _RECENT_ROWS, series.states.level[:, REFERENCE]
+    for cycles in _PAST_LEVELS:
+        context[place] = _in_units(levels[max(origin - cycles * short, 0)] - levels[origin], unit)
+        place += 1
+    for shift in _SHIFTS:
+        context[place] = _in_units(_repeat_error(series.values, origin, short + shift), unit)
+        place += 1
     facts = (
         np.log(count),
         np.log(short),
@@ -261,12 +197,12 @@ def _describe_origin(
         _in_units(highest - last, unit) / 4,
     )
     for index, fact in enumerate(facts):
-        context[2 * _RECENT_ROWS + index] = fact
+        context[place + index] = fact
 
 
 @kernel
 def _describe_leads(
-    series: _Series,
+    series: Decomposed,
     origin: int,
     errors: Array,
     summary: Array,
@@ -281,7 +217,7 @@ def _describe_leads(
     best = _least(errors[LONG_RUN] + errors[LONG_RUN + 1] + errors[LONG_RUN + 2])
     effects, forecasts = np.zeros(len(FORMS)), np.empty(CANDIDATES)
     rows, middle = np.empty(len(previous), np.int64), np.empty(_CENTRE_CANDIDATES)
-    yearly = [is_yearly(cycle, series.periods) for cycle in range(len(previous))]
+    with_spikes = [keeps_spikes(cycle, series.periods) for cycle in range(len(previous))]
     for column, lead in enumerate(queries.leads[query]):
         for cycle in range(len(previous)):
             rows[cycle] = known_row(previous[cycle], origin + lead, origin)
@@ -303,7 +239,7 @@ def _describe_leads(
 
         features, place = out.lead[query, column], 0
         for cycle, wanted in enumerate(_PAST_CYCLES):
-            row, source = rows[cycle], series.raw if yearly[cycle] else series.values
+            row, source = rows[cycle], series.raw if with_spikes[cycle] else series.values
             for _ in range(wanted):
                 row = previous[cycle, row] if row >= 0 else row
                 if row >= 0:
@@ -313,25 +249,38 @@ def _describe_leads(
             latest, earlier = features[place - wanted], features[place - wanted + 1]
             features[place] = max(min(latest, earlier), 0) + min(max(latest, earlier), 0)
             place += 1
+        last_cycle = previous[Cycle.SHORT.value, rows[0]]
+        before = series.values[last_cycle - 1] if last_cycle > 0 else np.nan
+        after = series.values[last_cycle + 1] if 0 <= last_cycle < origin else np.nan
+        phase_error = series.phase_error[rows[0]] if origin >= _PHASE_CYCLES * short else 0.0
         facts = (
             np.log(lead),
             2 / lead,
             np.log1p(lead / short),
             np.cos(2 * np.pi * lead / short),
-            np.log1p(lead / summary[_COUNT]),
+            np.log1p(lead / summary[COUNT]),
             1.0 * (previous[Cycle.LONG.value, rows[1]] >= 0),
             1.0 * (previous[Cycle.MONTH.value, rows[2]] >= 0),
             1.0 * (previous[Cycle.YEAR.value, rows[3]] >= 0),
-            _in_units(series.phase_error[rows[0]], unit)
-            if origin >= _PHASE_CYCLES * short
-            else 0.0,
+            _in_units(phase_error, unit),
+            _in_units(before - centre, unit),
+            _in_units(after - centre, unit),
             _in_units(centre * (effects[_PEERS] - seasons.lines[_PEERS, origin]), unit),
             _in_units(centre, unit) / 2,
-            _in_units(centre - summary[_LOWEST], unit) / 2,
-            _in_units(summary[_HIGHEST] - centre, unit) / 2,
+            _in_units(centre - summary[LOWEST], unit) / 2,
+            _in_units(summary[HIGHEST] - centre, unit) / 2,
         )
         for index, fact in enumerate(facts):
             features[place + index] = fact
+
+
+@kernel
+def _repeat_error(values: Array, origin: int, lag: int) -> float:
+    """The mean absolute difference between the last four values and those `lag` rows earlier."""
+    total = 0.0
+    for t in range(origin - 3, origin + 1):
+        total += abs(values[t] - values[t - lag]) if t >= lag else np.nan
+    return total / 4
 
 
 @kernel

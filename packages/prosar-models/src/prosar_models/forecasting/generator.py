@@ -29,14 +29,14 @@ class Frequency(NamedTuple):
 
 
 FREQUENCIES = {
-    "yearly": Frequency(0.10, (1,), (14, 70), 8, 365),
+    "yearly": Frequency(0.09, (1,), (14, 70), 8, 365),
     "undated": Frequency(0.05, (1,), (40, 500), 48, 0),
-    "any cycle": Frequency(0.04, (0,), (60, 600), 40, 0),
-    "quarterly": Frequency(0.14, (4,), (20, 140), 8, 91),
-    "monthly": Frequency(0.20, (12,), (30, 330), 24, 30),
-    "weekly": Frequency(0.16, (52,), (70, 300), 16, 7),
-    "daily": Frequency(0.13, (7, 364), (200, 1600), 35, 1),
-    "hourly": Frequency(0.15, (24, 168), (300, 1500), 48, 1 / 24),
+    "any cycle": Frequency(0.03, (0,), (60, 600), 40, 0),
+    "quarterly": Frequency(0.12, (4,), (20, 140), 8, 91),
+    "monthly": Frequency(0.18, (12,), (30, 330), 24, 30),
+    "weekly": Frequency(0.18, (52,), (70, 300), 16, 7),
+    "daily": Frequency(0.18, (7, 364), (200, 1600), 35, 1),
+    "hourly": Frequency(0.14, (24, 168), (300, 1500), 48, 1 / 24),
     "half-hourly": Frequency(0.02, (48, 336), (500, 2200), 96, 1 / 48),
     "quarter-hourly": Frequency(0.01, (96, 672), (800, 2800), 96, 1 / 96),
 }
@@ -50,8 +50,9 @@ class _Link(NamedTuple):
 
 
 _LINKS = {
-    "multiplicative": _Link(0.36, 0.52),
-    "positive": _Link(0.28, 0.32),
+    "multiplicative": _Link(0.31, 0.50),
+    "positive": _Link(0.24, 0.31),
+    "skewed": _Link(0.09, 0.03),
     "signed": _Link(0.09, 0.03),
     "count": _Link(0.16, 0.08),
     "bounded": _Link(0.07, 0.02),
@@ -66,9 +67,8 @@ def _trend(draw: Draws, period: int, economic: bool) -> Array:
     """A wandering level and a slope that changes, in units of the noise."""
     calm = draw.log_uniform(0.01, 0.5) if period > 12 else 1.0
     memory = draw.choice(1, 1, 1, 0.995, 0.98, 0.9)
-    level = (
-        draw.chance(0.8) * draw.log_uniform(0.05, 2) * draw.autoregression(draw.shocks(), memory)
-    )
+    level = draw.autoregression(draw.shocks(), memory)
+    level *= draw.chance(0.8) * draw.log_uniform(0.05, 2)
     persistence = draw.choice(0.5, 0.8, 0.9, 0.97, 0.995) ** (1 / np.sqrt(period))
     drift = draw.uniform(-0.5, 1.8) if economic else draw.uniform(-1.2, 1.2)
     slope = drift + draw.chance(0.85) * draw.log_uniform(0.2, 2) * draw.stationary(persistence)
@@ -91,7 +91,7 @@ def _waves(draw: Draws, period: int, decay: Array, count: int = 1) -> Array:
 
 def _season(draw: Draws, period: int, similarity: float, steadiness: Array | float = 1) -> Array:
     """A cycle whose shape drifts, whose strength varies, and which wobbles from time to time."""
-    within_day = period > 12 and period % 24 == 0
+    within_day = period % 24 == 0
     decay = draw.uniform(0.9, 3) if within_day else draw.uniform(0.1, 2.2)
     cycles = draw.rows // period + 2
     waves = _waves(draw, period, decay, cycles + 1)
@@ -111,9 +111,8 @@ def _season(draw: Draws, period: int, similarity: float, steadiness: Array | flo
     strength *= draw.chance(0.5) * draw.log_uniform(0.02, 0.3)
     # Where time stamps ignore daylight saving, the day's shape moves by an hour.
     moved = within_day & draw.chance(0.15) & (draw.time > draw.uniform(0.5, 1) * draw.rows)
-    shape = np.take_along_axis(
-        shape, (phase + moved * draw.choice(-1, 1) * period // 24) % period, 1
-    )
+    hour = draw.choice(-1, 1) * period // 24
+    shape = np.take_along_axis(shape, (phase + moved * hour) % period, axis=1)
     season: Array = (shape + size * drift / steadiness) * np.exp(strength / steadiness**2)
     return season
 
@@ -129,7 +128,7 @@ def _events(draw: Draws, slot: Array, similarity: float) -> Array:
         marked[:, first : first + length] += size
     if draw.rng.random() > similarity + 0.5:  # each series has events of its own
         marked = np.array([np.roll(own, draw.rng.integers(slots)) for own in marked])
-    size = np.exp(draw.rng.uniform(np.log(2), np.log(400 if slots > 60 else 50)))
+    size = np.exp(draw.rng.uniform(np.log(3), np.log(400 if slots > 60 else 50)))
     varying = np.exp(draw.log_uniform(0.01, 0.3) * draw.normal())
     events: Array = draw.chance(0.95) * size * marked[:, slot] * varying
     return events
@@ -141,9 +140,7 @@ def _seasons(draw: Draws, periods: tuple[int, ...], slots: Array) -> Array:
     total = np.zeros((SERIES, draw.rows))
     if short == 1:
         return total
-    similarity = draw.for_all(
-        0, rng.uniform(0.3, 0.9), rng.uniform(0.9, 1), shares=[0.3, 0.35, 0.35]
-    )
+    similarity = draw.for_all(0, rng.uniform(0.3, 0.9), rng.uniform(0.9, 1))
     within_day = long == 7 * short
     size = draw.log_uniform(1, 150) if within_day else draw.log_uniform(0.25, 12)
     steadiness = np.sqrt(1 + size / 20)
@@ -182,11 +179,8 @@ def _noise(draw: Draws, period: int) -> Array:
     if period > 1:
         by_phase = _waves(draw, period, draw.uniform(0.3, 2))[:, 0, draw.time % period]
         volatility += draw.chance(0.35) * draw.uniform(0, 0.8) * by_phase
-        volatility += (
-            draw.chance(0.2 if period > 12 else 0.08)
-            * draw.uniform(0.5, 3.5)
-            * (by_phase > draw.uniform(1, 2))
-        )
+        noisy_phases = draw.chance(0.2 if period > 12 else 0.05) & (by_phase > draw.uniform(1, 2))
+        volatility += noisy_phases * draw.uniform(0.5, 3.5)
     length = draw.log_uniform(3, 10) * (period if period <= 12 else period / 4)
     phase = (2 * np.pi / length * (1 + 0.5 * draw.normal())).cumsum(axis=1) + draw.uniform(0, 7)
     cycle = draw.chance(0.15) * draw.log_uniform(0.5, 4) * np.sin(phase)
@@ -198,7 +192,11 @@ def _noise(draw: Draws, period: int) -> Array:
 def _disturbances(draw: Draws) -> Array:
     """Outliers, bursts that die away, and level shifts."""
     outliers = draw.rare(draw.chance(0.3) * draw.log_uniform(0.003, 0.04))
-    sizes = (draw.normal() + draw.choice(0, 1, 2)) * draw.log_uniform(2, 15)
+    sizes = (
+        (draw.normal() + draw.choice(0, 1, 2))
+        * draw.log_uniform(2, 15)
+        * draw.choice(1, 1, 1, 1, 10)
+    )
     bursts = draw.autoregression(outliers * sizes, draw.chance(0.4) * draw.uniform(0.2, 0.85))
     shifts = draw.rare(draw.chance(0.3) * draw.log_uniform(0.7, 7) / draw.rows)
     size = draw.log_uniform(2, 25) * draw.choice(1, 1, 1, 8)
@@ -221,6 +219,10 @@ def _linked(draw: Draws, signal: Array, economic: bool) -> Array:
         return np.asarray(np.exp((np.log(root + 1e-30) / power).clip(-14, 7)))
     if link == "positive":
         return np.asarray(signal + np.maximum(1 / spread, 0.3 - lowest))
+    if link == "skewed":  # amounts, waiting times and page views, whose noise has a long upper tail
+        shape = draw.log_uniform(0.7, 30)
+        level = np.exp((signal * spread * draw.choice(0, 0.3, 1)).clip(-6, 6))
+        return np.asarray(level * rng.gamma(shape, 1 / shape, signal.shape))
     if link == "signed":
         return signal + draw.uniform(-2, 2)
     if link == "bounded":  # a floor, and maybe a capacity
@@ -251,14 +253,10 @@ def _interrupted(draw: Draws, values: Array) -> Array:
     return np.where(gap | scattered, np.nan, values)
 
 
-def generate(rng: np.random.Generator, emphasis: float = 1.0) -> tuple[History, int]:
-    """A panel of `SERIES` series of one frequency and length, and a horizon that suits it.
-
-    `emphasis` multiplies the shares of daily and weekly panels, and of series that start late.
-    """
+def generate(rng: np.random.Generator) -> tuple[History, int]:
+    """A panel of `SERIES` series of one frequency and length, and a horizon that suits it."""
     kinds = list(FREQUENCIES.values())
-    shares = np.array([k.share * (emphasis if k.step_days in (1, 7) else 1) for k in kinds])
-    kind = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
+    kind = kinds[rng.choice(len(kinds), p=[kind.share for kind in kinds])]
     periods = kind.periods if kind.periods[0] else (int(rng.integers(3, 60)),)
     horizon = kind.horizon * (_LONG_HORIZON_FACTOR if rng.random() < _LONG_HORIZON_SHARE else 1)
     seen = int(np.exp(rng.uniform(*np.log(kind.rows))))
@@ -269,14 +267,14 @@ def generate(rng: np.random.Generator, emphasis: float = 1.0) -> tuple[History, 
     economic = kind.step_days >= 30
     signal = _trend(draw, periods[0], economic) + _seasons(draw, periods, slots)
     signal += _noise(draw, periods[0]) + _disturbances(draw)
-    # The scale comes from the rows before the horizon, lest it tell what they will be.
+    # The scale comes from the rows before the horizon, so that it tells nothing of later ones.
     signal -= signal[:, :seen].mean(axis=1, keepdims=True)
     signal /= signal[:, :seen].std(axis=1, keepdims=True) + 1e-9
     values = _linked(draw, signal, economic)
     if rng.random() < 0.25:  # a panel of two kinds of series
         values = np.where(draw.chance(0.5), values, _linked(draw, signal[::-1], False))
     values = _interrupted(draw, values)
-    late_start = draw.chance(0.25 * np.sqrt(emphasis)) * (seen - draw.log_uniform(3, seen))
+    late_start = draw.chance(0.33) * (seen - draw.log_uniform(3, seen))
     values[draw.time < late_start] = np.nan
 
     # As for real data, a season counts only once the longest series has been through it.

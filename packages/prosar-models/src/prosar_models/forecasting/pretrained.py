@@ -1,5 +1,6 @@
 """The shipped network, in the form that `prosar_eval.Forecaster` uses."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -13,9 +14,11 @@ from prosar_models.forecasting.features import Features, describe
 from prosar_models.forecasting.history import History, Queries
 from prosar_models.forecasting.jit import Array
 from prosar_models.forecasting.network import LEVELS, Inputs, Weights, initial_weights, quantiles
-from prosar_models.forecasting.seasons import confirmed_in_series
+from prosar_models.forecasting.spikes import without_spikes_in_series
 
 WEIGHTS_FILE = Path(__file__).with_name("network.safetensors")
+_DESCRIBED_AT_ONCE = 65_536  # forecasts, whose features take 20 MB
+_LEADS_AN_ORIGIN = 6  # an origin's own features take the room of this many leads'
 _FORECASTS_AT_ONCE = 2048  # the layers' outputs then stay in the processor's cache
 
 
@@ -47,9 +50,10 @@ class QuantileNetwork:
         """The control: the same candidates, weighed by their inverse errors."""
         return self.with_weights(initial_weights(self.seed))
 
-    def without_spikes(self, values: Array, starts: Array) -> Array:
-        """(columns, rows) with NaN for each extreme record that no earlier value confirms."""
-        return confirmed_in_series(np.ascontiguousarray(values, dtype=np.float64), starts)
+    def without_spikes(self, values: Array, starts: Array, periods: tuple[int, ...]) -> Array:
+        """(columns, rows) with NaN for each far value that neither persists nor recurs."""
+        lines = np.ascontiguousarray(values, dtype=np.float64)
+        return without_spikes_in_series(lines, starts, (int(periods[0]), int(periods[-1])))
 
     def history(
         self,
@@ -71,11 +75,15 @@ class QuantileNetwork:
             leads=np.tile(np.arange(1, horizon + 1), (targets * len(series), 1)),
         )
         queries = history.from_last_values(queries)
+        found = np.empty((*queries.leads.shape, len(LEVELS)))
+        for part in _parts(len(found), _DESCRIBED_AT_ONCE // (horizon + _LEADS_AN_ORIGIN)):
+            found[part] = self._quantiles(history, queries.part(part))
+        return found.reshape(targets, len(series), horizon, -1).swapaxes(0, 1)
+
+    def _quantiles(self, history: History, queries: Queries) -> Array:
         features = describe(history, queries)
-        found = np.empty((*features.centre.shape, len(LEVELS)))
-        size = max(1, _FORECASTS_AT_ONCE // horizon)
-        for start in range(0, len(found), size):
-            part = slice(start, start + size)
+        found = np.empty((*queries.leads.shape, len(LEVELS)))
+        for part in _parts(len(found), _FORECASTS_AT_ONCE // queries.leads.shape[1]):
             inputs = Inputs.from_features(Features(*(array[part] for array in features)))
             if len(self.weights["lead.weight"]) > inputs.lead.shape[2]:
                 inputs = with_covariates(inputs, history, queries.part(part))
@@ -83,7 +91,7 @@ class QuantileNetwork:
         found *= features.unit[:, None, None]
         found += features.centre[..., None]
         found[features.at_zero] = found[features.at_zero].clip(0)
-        return found.reshape(targets, len(series), horizon, -1).swapaxes(0, 1)
+        return found
 
     def adapted(self, history: History, stop: Array, horizon: int) -> Self:
         """A copy that is trained further on each series' rows before `stop`."""
@@ -91,3 +99,8 @@ class QuantileNetwork:
 
         weights = fine_tune(self.weights, history, stop, horizon, self.seed, self.device)
         return self.with_weights(weights)
+
+
+def _parts(count: int, size: int) -> Iterator[slice]:
+    size = max(1, size)
+    return (slice(start, start + size) for start in range(0, count, size))

@@ -8,8 +8,6 @@ import numpy as np
 from prosar_models.forecasting.jit import Array, kernel
 
 YEAR_SLOTS = 12 * 31
-_RECORD_RANGES = 3.0  # a value this many ranges beyond every earlier one waits to be confirmed
-_RECORD_ROWS = 20  # fewer values than this do not show a range
 _SMALLEST_FACTOR = 0.05  # dividing by a factor near zero would only amplify noise
 _LARGEST_FACTOR = 20.0
 _EVENT_LEVEL_ROWS = 28  # events are measured against a level too slow to follow them
@@ -87,37 +85,6 @@ class Components(NamedTuple):
 
 
 @kernel
-def confirmed(values: Array) -> Array:
-    """Blank each record that lies far beyond all earlier values. A second such value stays."""
-    kept = values.copy()
-    low, high, lowest, highest = np.inf, -np.inf, np.inf, -np.inf
-    count = 0
-    for t, value in enumerate(values):
-        if np.isnan(value):
-            continue
-        margin = _RECORD_RANGES * (high - low)
-        if count >= _RECORD_ROWS and not lowest - margin <= value <= highest + margin:
-            kept[t] = np.nan
-        else:
-            low, high = min(low, value), max(high, value)
-        lowest, highest = min(lowest, value), max(highest, value)
-        count += 1
-    return kept
-
-
-@kernel
-def confirmed_in_series(values: Array, starts: Array) -> Array:
-    """`confirmed` for (columns, rows) of series that are laid end to end."""
-    kept = values.copy()
-    for column in range(len(values)):
-        for series in range(len(starts) - 1):
-            own = confirmed(values[column, starts[series] : starts[series + 1]])
-            for t, value in enumerate(own):
-                kept[column, starts[series] + t] = value
-    return kept
-
-
-@kernel
 def previous_rows(slots: Array, periods: tuple[int, int]) -> Array:
     """For each `Cycle` and row, the row one cycle earlier, or a negative number: (4, rows)."""
     previous = np.full((4, slots.shape[1]), -1)
@@ -180,16 +147,16 @@ def _centred_mean(values: Array, radius: int) -> Array:
 
 
 @kernel
-def is_yearly(cycle: int, periods: tuple[int, int]) -> bool:
-    """Whether a cycle may be a year. Those keep records, as a yearly peak is one at first."""
-    return cycle == Cycle.YEAR or (cycle == Cycle.LONG and periods[0] == periods[1])
+def keeps_spikes(cycle: int, periods: tuple[int, int]) -> bool:
+    """Whether a cycle is of the calendar, or may be a year. Its peaks look like spikes."""
+    return cycle >= Cycle.MONTH or (cycle == Cycle.LONG and periods[0] == periods[1])
 
 
 @kernel
 def components(
     raw: Array, values: Array, peers: Array, previous: Array, periods: tuple[int, int]
 ) -> Components:
-    """Estimate every season. `values` is `confirmed(raw)`, whose first row has a value."""
+    """Estimate every season. `values` is `raw` without its spikes, and starts with a value."""
     count, rows = len(FORMS), len(values)
     lines, baseline = np.zeros((count, rows)), np.full(count, values[0])
     ready, delay = np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -202,7 +169,7 @@ def components(
             continue
         if form == Form.NONE or previous[cycle].max() < 0:
             continue
-        source = raw if is_yearly(cycle, periods) else values
+        source = raw if keeps_spikes(cycle, periods) else values
         observed = np.empty(rows)
         if form == Form.EVENT:
             level = trailing_mean(values - lines[STEADY], _EVENT_LEVEL_ROWS)

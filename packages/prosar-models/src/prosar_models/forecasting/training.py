@@ -23,13 +23,9 @@ from prosar_models.optimiser import AdamW
 type Progress = tuple[int, float, dict[str, Array]]
 """A step, the mean loss since the last report, and the weights."""
 
-STEPS = 16_000
+STEPS = 24_000
 _RATE = 3e-3
-# A second, shorter stage dwells on calendar peaks and young series, which are rare in the first.
-_EVENT_STEP_SHARE = 0.3
-_EVENT_RATE = 1e-3
-_EVENT_EMPHASIS = 3.0
-_LARGEST_WEIGHT = 10.0
+_LARGEST_WEIGHT = 10.0  # of a lead at which the candidates disagree
 _WEIGHT_DECAY = 0.03
 _REPORT_EVERY = 1000
 _PANELS = 12  # in a batch
@@ -40,11 +36,11 @@ _MEDIAN_WEIGHT = 3.0  # the point forecast matters more than any one other quant
 _LINEAR_UNITS = 4.0  # errors count in full up to about here, and logarithmically beyond
 _WARM_UP_SHARE = 0.03
 
-_TUNING_ORIGINS = 12_000
+_TUNING_ORIGINS = 12_000  # described once; the batches are drawn from these
 _TUNING_STEPS = (80, 600)  # one for each row of the longest series, within these limits
 _TUNING_BATCH = 192
 _TUNING_RATE = 2e-3
-_TUNING_RECENCY = 0.4
+_TUNING_RECENCY = 0.4  # a power on the origin's place: half of them lie in a series' last quarter
 
 
 class Examples(NamedTuple):
@@ -93,17 +89,17 @@ def _telling_leads(queries: Queries, features: Features) -> tuple[Queries, Featu
 
 
 def _event_weights(inputs: Inputs) -> Array:
-    """More for each lead at which the candidates disagree more than at the origin's others."""
+    """Rare events count for more: the leads at which the candidates disagree more than usual."""
     disagreement = np.einsum("olc,olc->ol", inputs.candidates, inputs.candidates) + 1
     ratio = disagreement / np.median(disagreement, axis=1, keepdims=True)
     return np.asarray(np.sqrt(ratio).clip(1, _LARGEST_WEIGHT))
 
 
-def generated_batch(seed: int, step: int, *, events: bool = False) -> Examples:
-    """The batch of one step. With `events`, calendar peaks and young series count for more."""
+def generated_batch(seed: int, step: int) -> Examples:
+    """The batch of one step, which depends on nothing but `seed` and `step`."""
     rng, parts = np.random.default_rng([seed, step]), []
     for _ in range(_PANELS):
-        history, horizon = generate(rng, _EVENT_EMPHASIS if events else 1)
+        history, horizon = generate(rng)
         rows = np.diff(history.starts)
         # Most origins come late, and a few have very little history.
         shares = np.sort(rng.random((SERIES, _ORIGINS)) ** 0.35, axis=1)
@@ -112,12 +108,12 @@ def generated_batch(seed: int, step: int, *, events: bool = False) -> Examples:
         origin = (first + shares * (rows[0] - horizon - first)).astype(np.int64).ravel()
         leads = 1 + (horizon * rng.random((len(origin), _TRIED_LEADS)) ** 1.3).astype(np.int64)
         series = np.arange(SERIES).repeat(_ORIGINS)
-        queries = Queries(0 * series, series, origin, leads)
+        queries = history.from_last_values(Queries(0 * series, series, origin, leads))
         queries, features = _telling_leads(queries, describe(history, queries))
         parts.append(examples(history, queries, features, rows))
     inputs, *rest = zip(*parts, strict=True)
     batch = Examples(Inputs(*map(np.concat, zip(*inputs, strict=True))), *map(np.concat, rest))
-    return batch._replace(weight=_event_weights(batch.inputs)) if events else batch
+    return batch._replace(weight=_event_weights(batch.inputs))
 
 
 def pinball_loss(weights: Weights, batch: Examples, levels: Tensor) -> Tensor:
@@ -126,9 +122,8 @@ def pinball_loss(weights: Weights, batch: Examples, levels: Tensor) -> Tensor:
     Quantiles below a floor count as on it, as in censored quantile regression (Powell, 1986).
     """
     weight = batch.weight * ~batch.truth.isnan()
-    predicted = torch.maximum(
-        quantiles(weights, batch.inputs, torch), batch.floor.nan_to_num()[..., None]
-    )
+    floor = batch.floor.nan_to_num()[..., None]
+    predicted = torch.maximum(quantiles(weights, batch.inputs, torch), floor)
     truth = batch.truth.nan_to_num()[..., None]
     miss = torch.asinh(truth / _LINEAR_UNITS) - torch.asinh(predicted / _LINEAR_UNITS)
     losses = miss * (levels - 1.0 * (miss < 0)) * torch.where(levels == 0.5, _MEDIAN_WEIGHT, 1.0)
@@ -165,28 +160,22 @@ def train(
 
 @dataclass(frozen=True)
 class _GeneratedBatches(torch.utils.data.Dataset[Examples]):
-    steps: range
+    steps: int
     seed: int
-    events: bool
 
     def __len__(self) -> int:
-        return len(self.steps)
+        return self.steps
 
-    def __getitem__(self, index: int) -> Examples:
-        return generated_batch(self.seed, self.steps[index], events=self.events)
+    def __getitem__(self, step: int) -> Examples:
+        return generated_batch(self.seed, step)
 
 
 def pretrain(steps: int, seed: int, device: str, workers: int) -> Iterator[Progress]:
     """Train from the start on generated panels, which `workers` other processes may make."""
-    weights, last = initial_weights(seed), steps + round(_EVENT_STEP_SHARE * steps)
-    stages = ((range(steps), _RATE, False), (range(steps, last), _EVENT_RATE, True))
-    for stage, rate, events in stages:
-        batches = torch.utils.data.DataLoader(
-            _GeneratedBatches(stage, seed, events), batch_size=None, num_workers=workers
-        )
-        for step, loss, reached in train(weights, batches, len(stage), rate, device):
-            weights = reached
-            yield stage.start + step, loss, weights
+    batches = torch.utils.data.DataLoader(
+        _GeneratedBatches(steps, seed), batch_size=None, num_workers=workers
+    )
+    return train(initial_weights(seed), batches, steps, _RATE, device)
 
 
 @without_autocast()
@@ -201,6 +190,7 @@ def fine_tune(
     origin = ((stop[series] - 1) * rng.random(_TUNING_ORIGINS) ** _TUNING_RECENCY).astype(np.int64)
     leads = rng.integers(1, horizon + 1, (_TUNING_ORIGINS, _LEADS))
     queries = Queries(target, series, origin, leads).part(np.lexsort((origin, series, target)))
+    queries = history.from_last_values(queries)
     pool = examples(history, queries, describe(history, queries), stop)
     pool = pool._replace(inputs=with_covariates(pool.inputs, history, queries))
     weights = widened(weights, pool.inputs)

@@ -132,7 +132,8 @@ def _on_calendar(
         return None
     stride = int(np.gcd.reduce(strides))
     starts, stops = ordinal[line.firsts], ordinal[line.lasts] + 1
-    times = tuple(every[start:stop:stride] for start, stop in zip(starts, stops, strict=True))
+    span = cache(lambda start, stop: every[start:stop:stride])  # series often share theirs
+    times = tuple(map(span, starts.tolist(), stops.tolist(), strict=True))
     name = "MS" if type(offset) is pd.DateOffset else offset.rule_code
     return Grid(
         (ordinal - starts[line.series]) // stride, times, f"{stride}{name}" if stride > 1 else name

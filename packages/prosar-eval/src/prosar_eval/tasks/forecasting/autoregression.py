@@ -1,11 +1,22 @@
 """Linear maps from a window to the steps after it, fitted on every window without cutting any."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import scipy
 
-from prosar_eval.tasks.arrays import Array
+from prosar_eval.tasks.arrays import Array, chunks
+
+
+def stacked(runs: Iterable[Array]) -> Iterator[Array]:
+    """Join the (lines, time) arrays of one length, so that many short series take few steps."""
+    by_length = defaultdict(list)
+    for run in runs:
+        by_length[run.shape[1]].append(run)
+    for length, group in by_length.items():
+        for part in chunks(len(group), len(group[0]) * length):
+            yield np.vstack(group[part])
 
 
 def window_products(runs: Iterable[Array], lookback: int, horizon: int) -> Array:
@@ -17,7 +28,7 @@ def window_products(runs: Iterable[Array], lookback: int, horizon: int) -> Array
     width = lookback + horizon
     products = np.zeros((lookback, width))
     heads, tails = [], []
-    for run in runs:
+    for run in stacked(runs):
         count = run.shape[1] - width + 1
         if count > 0:
             lines, size = run.astype(np.float64), scipy.fft.next_fast_len(run.shape[1], real=True)

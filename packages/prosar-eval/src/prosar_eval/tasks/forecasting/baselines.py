@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from prosar_eval.tasks.arrays import Array, chunks
-from prosar_eval.tasks.forecasting.autoregression import window_products
+from prosar_eval.tasks.forecasting.autoregression import stacked, window_products
 from prosar_eval.tasks.forecasting.panel import Origins, Panel, typical_length
 
 LOOKBACK = 336
@@ -89,13 +89,14 @@ def _change_products(runs: list[Array], scales: Array, lookback: int, horizon: i
     Each run is multiplied by its scale.
     """
     width, last = lookback + horizon, lookback - 1
-    runs = [run * scale for run, scale in zip(runs, scales, strict=True)]
-    products, sums, count = window_products(runs, lookback, horizon), np.zeros(width), 0.0
-    for run, scale in zip(runs, scales, strict=True):
+    scaled = [run * scale for run, scale in zip(runs, scales, strict=True)]
+    products, sums = window_products(scaled, lookback, horizon), np.zeros(width)
+    for run in stacked(run * scale for run, scale in zip(scaled, scales, strict=True)):
         if (windows := run.shape[1] - width + 1) > 0:
             totals = np.append(0, run.sum(axis=0).cumsum())
-            sums += scale * (totals[windows:] - totals[:width])
-            count += scale**2 * windows * len(run)
+            sums += totals[windows:] - totals[:width]
+    windows_each = np.array([len(run) * max(0, run.shape[1] - width + 1) for run in runs])
+    count = windows_each @ scales**2
     products -= products[last].copy()
     products -= products[:, last, None].copy()
     products[last] = sums - sums[last]

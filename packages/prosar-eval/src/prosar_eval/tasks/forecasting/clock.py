@@ -140,7 +140,7 @@ def _usable(periods: list[int], dataset: Dataset) -> tuple[int, ...]:
 def _correlated_lag(dataset: Dataset) -> int:
     """The first clear peak in the autocorrelation of the series' changes, or 1."""
     lags = min(_LONGEST_PERIOD, int(dataset.lengths.max()) // 3)
-    total, count = np.zeros(lags + 2), 0
+    total, count = np.zeros(3 * lags // 2 + 2), 0
     for series in subsample(len(dataset), _SEARCHED_SERIES):
         lines = dataset.values[series, : dataset.lengths[series]][-_SEARCHED_ROWS:, :24].T
         changes = np.nan_to_num(np.diff(lines.astype(np.float64)))
@@ -150,8 +150,12 @@ def _correlated_lag(dataset: Dataset) -> int:
             products = np.fft.irfft(np.abs(np.fft.rfft(changes, size)) ** 2, size)[:, : len(total)]
             total += changes.shape[1] * (products / (products[:, :1] + 1e-300)).sum(axis=0)
             count += changes.size
-    inner = total[2:-1] / max(count, 1)
-    peaks = np.where((total[2:-1] > total[1:-2]) & (total[2:-1] >= total[3:]), inner, 0)
-    if peaks.max(initial=0) < max(0.1, 3.5 / np.sqrt(max(count, 1))):
+    correlation, lag = total / max(count, 1), np.arange(2, lags + 1)
+    least, at_lag = max(0.1, 3.5 / np.sqrt(max(count, 1))), correlation[lag]
+    is_peak = (at_lag > correlation[lag - 1]) & (at_lag >= correlation[lag + 1])
+    # A season's peak is followed by a trough half a cycle later. Noise alone makes none.
+    is_peak &= at_lag - correlation[3 * lag // 2] > least
+    peaks = np.where(is_peak, at_lag, 0)
+    if peaks.max(initial=0) < least:
         return 1
     return 2 + int(np.argmax(peaks > 0.8 * peaks.max()))

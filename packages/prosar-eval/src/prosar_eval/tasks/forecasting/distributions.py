@@ -6,11 +6,14 @@ from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from prosar_eval.tasks.arrays import Array
 
 _INTEGRATION_POINTS = 1000
 _PRIOR_ERRORS = 15  # the network's own widths count for as much as this many independent errors
+_NOISE_IN_WIDTHS = 0.35  # in logarithms; as far as they vary on data whose true width is even
+_GROWING_LEADS = 20  # beyond these, even a random walk's width grows under 3% a lead
 _WIDENING_RANGE = (0.05, 20.0)
 
 
@@ -80,6 +83,19 @@ def summarise(quantiles: Array, levels: tuple[float, ...], wanted: Array) -> Sum
         deviation=np.sqrt((square - shift**2).clip(0)).reshape(median.shape),
         distances=at_wanted.reshape(len(wanted), *median.shape),
     )
+
+
+def smoothing(widths: Array) -> Array:
+    """The factors that move `widths` (..., leads) onto their running median, unless far from it.
+
+    Small changes from lead to lead are the network's noise. A large one is a peak or a noisy hour.
+    """
+    logs = np.log(widths.clip(1e-300))
+    # The ends repeat, which keeps their growth. Far out there is little, and the end is mirrored.
+    end = [-2, -3] if logs.shape[-1] > _GROWING_LEADS else [-1, -1]
+    padded = np.concat([logs[..., [0, 0]], logs, logs[..., end]], axis=-1)
+    change = logs - np.sort(sliding_window_view(padded, 5, axis=-1))[..., 2]
+    return np.asarray(np.exp(-change / (1 + (change / _NOISE_IN_WIDTHS) ** 4)))
 
 
 def widening(ratios: Array, coverage: float, independent: float) -> Array:

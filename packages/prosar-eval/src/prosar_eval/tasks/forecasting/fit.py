@@ -85,6 +85,7 @@ class Fit:
             coverage=self.coverage,
             correlation=self.correlation,
             series=series_columns(dataset),
+            notes=layout.notes,
         )
 
 

@@ -41,6 +41,7 @@ class Forecast:
     coverage : the share of true values that the interval should hold
     correlation : (targets,), between the series' errors in the backtest
     series : a row a series, with the columns that name it in `to_frame`
+    notes : name each fill value, such as -9999, that was taken as missing
     """
 
     values: Array
@@ -56,6 +57,7 @@ class Forecast:
     coverage: float
     correlation: Array
     series: pd.DataFrame
+    notes: tuple[str, ...]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each future step: `series` if there are several or they have ids, `time`, for
@@ -123,4 +125,5 @@ class Forecast:
             coverage=self.coverage,
             correlation=self.correlation,
             series=pd.DataFrame({"series": [TOTAL]}),
+            notes=self.notes,
         )

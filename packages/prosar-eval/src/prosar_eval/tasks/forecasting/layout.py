@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prosar_eval.data import Dataset, without_absurd
+from prosar_eval.data.absurd import absurd_notes, plausible_limits
 from prosar_eval.data.messages import quoted
 from prosar_eval.tasks.arrays import Array
 from prosar_eval.tasks.forecasting.clock import Clock, same_times
@@ -29,6 +30,7 @@ class Layout:
     stamps, first_stamp : all time stamps, and (series,) where each series' begin among them
     leads : (series, horizon), how far after each series' end its `times` lie
     times : the stamps to forecast
+    notes : name the absurd readings
     """
 
     panel: Panel
@@ -38,6 +40,7 @@ class Layout:
     first_stamp: Array
     leads: Array
     times: tuple[pd.Index, ...]
+    notes: tuple[str, ...]
 
     @classmethod
     def from_dataset(
@@ -56,7 +59,9 @@ class Layout:
             grid_of[group] = number
         reach, lengths = horizon + clock.spare, np.array([grid.length for grid in grids])[grid_of]
         starts = np.append(0, np.cumsum(lengths + reach))
-        believed = without_absurd(dataset.values)
+        believed, notes = without_absurd(dataset.values), []
+        if believed is not dataset.values:
+            notes = absurd_notes(dataset.values, plausible_limits(dataset.values), dataset.columns)
         lines = np.full((dataset.values.shape[2], starts[-1]), np.nan)
         readings = lines[: split[0]] if believed is dataset.values else lines[: split[0]].copy()
         steps = np.full(starts[-1], -1, dtype=np.int32)
@@ -81,6 +86,7 @@ class Layout:
             first_stamp=(sizes.cumsum() - sizes)[grid_of],
             leads=np.array([grid.leads for grid in grids])[grid_of],
             times=tuple(grids[number].ahead for number in grid_of),
+            notes=tuple(notes),
         )
 
     def place(self, stop: Array) -> Array:

@@ -16,21 +16,18 @@ from prosar_eval.tasks.forecasting.effects import effects, fit_effects
 from prosar_eval.tasks.forecasting.linear import LinearForecasts, LinearModel
 from prosar_eval.tasks.forecasting.network import QuantileNetwork
 from prosar_eval.tasks.forecasting.panel import Origins, Panel, typical_length
+from prosar_eval.tasks.forecasting.proposals import Proposals
 from prosar_eval.tasks.forecasting.scales import Scales, known_codes
+from prosar_eval.tasks.forecasting.spikes import without_spikes
 from prosar_eval.tasks.forecasting.stacking import stack, trial_leads
 
 NETWORK, ADAPTED = "network", "adapted-network"
 REGRESSION, CORRECTED = "regression", "corrected-regression"
 
-_FADING_ERRORS = 4  # two sound forecasts hardly ever differ by this many of seasonal naive's errors
 _REGRESSION_ROWS = 150  # fewer rows of a single column teach a regression nothing
 # Fine-tuning learns what many series have in common, or what known inputs do.
 _ADAPTED_SERIES = 20
 _ADAPTED_ROWS = 2000
-# About the memory that a network needs for each origin and each lead, in values.
-_ORIGIN_CELLS = 256
-_LEAD_CELLS = 48
-_NETWORK_LEADS = 96  # where there is a regression, it alone gives the point forecast beyond this
 
 
 @dataclass(frozen=True)
@@ -48,23 +45,6 @@ class Parameters:
     def members(self) -> tuple[str, ...]:
         adapted = () if self.adapted_weights is None else (ADAPTED,)
         return (NETWORK, *adapted, *(() if self.linear is None else (REGRESSION, CORRECTED)))
-
-
-@dataclass(frozen=True)
-class Proposals:
-    """The members' forecasts from some origins, on the standardised scale.
-
-    Attributes
-    ----------
-    medians, means : one (origins, targets, leads) for each member; the last reaches the horizon,
-        and continues any that ends sooner
-    distributions : those of the networks, from which the quantiles come
-    """
-
-    origins: Origins
-    medians: list[Array]
-    means: list[Array]
-    distributions: list[Summary]
 
 
 class Members:
@@ -96,7 +76,7 @@ class Members:
     ) -> Self:
         """Fit on the rows before `stop`; with the scales and the kinds of members of `like`."""
         if like is None:
-            clean = _without_spikes(raw, network)
+            clean = without_spikes(raw, network)
             scales, codes = scales or Scales.fit(clean, raw.lengths), known_codes(raw)
             panel = scales.apply(clean, codes)
             columns = panel.channels + len(panel.others) + len(panel.known)
@@ -105,6 +85,8 @@ class Members:
             panel, scales, codes = like.panel, like.parameters.scales, like.parameters.codes
             regress = like.parameters.linear is not None
         self = cls(raw, panel, network, Parameters(scales, codes, fit_effects(panel, stop)))
+        if like is not None and network is not None and not len(raw.known):
+            self._history = like._history
         if regress:
             self.parameters = replace(self.parameters, linear=LinearModel.fit(self._adjusted, stop))
             correction = Correction.fit(self._adjusted, stop, self._linear, self._features)
@@ -116,7 +98,7 @@ class Members:
         cls, raw: Panel, network: QuantileNetwork | None, fitted: Parameters, places: Array
     ) -> Self:
         """Serve other rows. `places` is each series' place among those fitted on, or -1."""
-        clean = _without_spikes(raw, network)
+        clean = without_spikes(raw, network)
         scales, kept = Scales.fit(clean, raw.lengths).continued(fitted.scales, places, raw.channels)
         parameters = replace(fitted, scales=scales, slopes=fitted.slopes[np.append(kept, -1)])
         self = cls(raw, scales.apply(clean, fitted.codes), network, parameters)
@@ -135,33 +117,36 @@ class Members:
         """Add a copy of the network, trained on the rows before `stop` from weights `start`."""
         if self._network is not None:
             network = self._network if start is None else self._network.with_weights(start)
-            adapted = network.adapted(self._history, stop, min(self.panel.horizon, _NETWORK_LEADS))
+            adapted = network.adapted(self._history, stop, self.panel.horizon)
             self.parameters = replace(self.parameters, adapted_weights=adapted.weights)
 
-    def propose(self, origins: Origins, levels: Array | None = None) -> Proposals:
-        """Every member's forecast; and with `levels`, the networks' quantiles at those."""
+    def propose(
+        self, origins: Origins, levels: Array, network_leads: int | None = None
+    ) -> Proposals:
+        """Every member's forecast, and the networks' quantiles at `levels`.
+
+        Beyond `network_leads`, if given, the networks are left out where there is a regression.
+        """
         panel, fitted = self.panel, self.parameters
-        point_leads = min(panel.horizon, _NETWORK_LEADS) if fitted.linear else panel.horizon
-        leads = point_leads if levels is None else panel.horizon
+        leads = panel.horizon
+        if network_leads is not None and fitted.linear is not None:
+            leads = min(leads, network_leads)
         weights = [] if fitted.adapted_weights is None else [fitted.adapted_weights]
         found = [self._distribution(w, origins, leads, levels) for w in (None, *weights)]
-        medians = [summary.median[..., :point_leads] for summary in found]
-        means = [summary.mean[..., :point_leads] for summary in found]
+        medians = [summary.median for summary in found]
+        means = [summary.mean for summary in found]
         if fitted.correction is not None:
             linear = self._linear(origins, panel.horizon)
             change = fitted.correction(self._features, panel.rows(origins))
             corrected = linear.copy()
             corrected[..., : change.shape[2]] += change
-            usual_error = self._naive_error_at(origins, point_leads)
-            for regression in (linear, corrected):
-                _fade(regression[..., :point_leads], means[0], usual_error)
             medians, means = ([*own, linear, corrected] for own in (medians, means))
         if len(panel.known):
             known = panel.cut(self._effects, origins, 1, panel.horizon)
             medians, means = (
                 [part + known[..., : part.shape[2]] for part in own] for own in (medians, means)
             )
-        return Proposals(origins, medians, means, found)
+        return Proposals(origins, medians, means, found, self._naive_error_at(origins, leads))
 
     def weigh(self, proposals: Proposals, truth: Array, rows: int, *, median: bool) -> Array:
         """The members' weights (members, targets, horizon) for the median or else the mean, from
@@ -187,17 +172,16 @@ class Members:
         return np.asarray(scaled * spread + mean)
 
     def _distribution(
-        self, weights: Mapping[str, Array] | None, origins: Origins, leads: int, at: Array | None
+        self, weights: Mapping[str, Array] | None, origins: Origins, leads: int, at: Array
     ) -> Summary:
         """One network's forecasts; where none is installed, seasonal naive's with normal errors."""
-        at = np.empty(0) if at is None else at
         if self._network is None:
             naive = SeasonalNaive(self._adjusted, self.panel.periods[0])(origins, leads)
             deviation = np.sqrt(np.pi / 2) * self._naive_error_at(origins, leads)
             return Summary.normal(naive, deviation, at)
         network = self._network if weights is None else self._network.with_weights(weights)
         parts, targets = [], self.panel.channels
-        for part in chunks(len(origins), targets * (_ORIGIN_CELLS + _LEAD_CELLS * leads)):
+        for part in chunks(len(origins), targets * leads * len(network.levels)):
             some = origins[part]
             mean, spread = self.parameters.scales.of_targets(some.series, targets)
             quantiles = network.predict(self._history, some.series, some.time, leads)
@@ -235,35 +219,7 @@ class Members:
         return Features(self._adjusted, self._linear.residuals)
 
 
-def _fade(regression: Array, network: Array, usual_error: Array) -> None:
-    """Move a regression onto the network where the two differ by many usual errors.
-
-    Weights from ordinary rows do not hold at a peak or after a level shift, which only the network
-    knows of. This is the redescending weight of robust regression.
-    """
-    gap = regression - network
-    ratio = np.minimum(np.abs(gap) / (_FADING_ERRORS * usual_error), 1e3)
-    regression[...] = network + gap / (1 + np.square(np.square(ratio)))
-
-
 def can_adapt(panel: Panel, stop: Array) -> bool:
     """Whether fine-tuning on each series' rows before `stop` may pay."""
     something_to_learn = len(stop) >= _ADAPTED_SERIES or len(panel.known) > 0
     return something_to_learn and int(stop.sum()) >= _ADAPTED_ROWS
-
-
-def _without_spikes(raw: Panel, network: QuantileNetwork | None) -> Panel:
-    if network is None:
-        return raw
-    values, others = (network.without_spikes(part, raw.starts) for part in (raw.values, raw.others))
-    return raw.with_columns(values=values, others=others)
-
-
-def weighted_mean(forecasts: list[Array], weights: Array) -> Array:
-    """Average the `medians` or the `means` of `Proposals`: (origins, targets, horizon)."""
-    last = forecasts[-1]
-    total = last.copy()
-    for values, weight in zip(forecasts[:-1], weights, strict=False):
-        steps = values.shape[2]
-        total[..., :steps] += (values - last[..., :steps]) * weight[:, :steps]
-    return total

@@ -26,7 +26,7 @@ class QuantileNetwork(Protocol):
 
     def untrained(self) -> Self: ...
 
-    def without_spikes(self, values: Array, starts: Array) -> Array:
+    def without_spikes(self, values: Array, starts: Array, periods: tuple[int, ...]) -> Array:
         """`values` with NaN for each reading that the network would not learn a level from."""
 
     def history(

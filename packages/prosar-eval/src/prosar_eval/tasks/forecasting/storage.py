@@ -31,9 +31,9 @@ _CLOCK = ("step", "opened", "spare", "periods")
 _SCALES = ("mean", "spread")
 _CYCLES = ("frequencies", "coefficients", "maps", "shares", "usual_drift")
 _CORRECTION = ("frequencies", "weights")
-_COMBINATION = ("median_weights", "mean_weights", "widening")
+_COMBINATION = ("median_weights", "mean_weights", "widening", "gap_limit")
 _SCORES = ("targets", "ids", "sums", "covered", "naive", "spread", "origins", "leads", "period")
-_LATEST = ("values", "lower", "upper", "mean", "std", "naive", "series")
+_LATEST = ("values", "lower", "upper", "mean", "std", "naive", "series", "notes")
 
 type Tree = dict[str, Any]
 
@@ -140,6 +140,7 @@ def _from_format_1(old: Tree) -> Tree:
             "std": (latest["upper"] - latest["lower"]) / np.ptp(normal_scores(fit["bounds"])),
             "times": pd.DataFrame({"time": times}),
             "quantiles": [values for _, values in latest["quantiles"]],
+            "notes": (),
             "series": series if fit["ids"] or count > 1 else series[[]],
         }
     fit |= {"coverage": coverage, "last_values": np.empty(0)}

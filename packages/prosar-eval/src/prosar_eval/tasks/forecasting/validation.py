@@ -1,15 +1,16 @@
 """Forecasts from rolling origins in held-out rows, which weigh the members and size intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from prosar_eval.tasks.arrays import Array, any_value
 from prosar_eval.tasks.forecasting.bounds import Bounds
-from prosar_eval.tasks.forecasting.distributions import widening
-from prosar_eval.tasks.forecasting.members import Members, Proposals, weighted_mean
+from prosar_eval.tasks.forecasting.distributions import smoothing, widening
+from prosar_eval.tasks.forecasting.members import Members
 from prosar_eval.tasks.forecasting.panel import Origins, Panel
+from prosar_eval.tasks.forecasting.proposals import Proposals, weighted_mean
 
 _FITTED_TENTHS = 8
 _MOST_FORECASTS = 150_000  # values; more would change no weight or score by much
@@ -60,16 +61,18 @@ class Combination:
     ----------
     median_weights, mean_weights : (members, targets, horizon)
     widening : (targets,), the factor on the distance from the median to each quantile
+    gap_limit : (targets,), see `Proposals.within`
     """
 
     median_weights: Array
     mean_weights: Array
     widening: Array
+    gap_limit: Array
 
     @classmethod
     def network_alone(cls, targets: int, horizon: int) -> Self:
         weights = np.ones((1, targets, horizon), dtype=np.float32)
-        return cls(weights, weights, np.ones(targets))
+        return cls(weights, weights, np.ones(targets), np.ones(targets))
 
     def without(self, member: int) -> Self:
         """Hand the weight of one `member` to the first."""
@@ -78,10 +81,11 @@ class Combination:
             others = np.delete(weights, member, axis=0)
             others[0] += weights[member]
             kept.append(others)
-        return type(self)(kept[0], kept[1], self.widening)
+        return replace(self, median_weights=kept[0], mean_weights=kept[1])
 
     def apply(self, members: Members, proposals: Proposals, bounds: Bounds) -> Combined:
         """The forecast in the data's units and within bounds. The interval's ends come first."""
+        proposals = proposals.within(self.gap_limit)
         median = weighted_mean(proposals.medians, self.median_weights)
         mean = weighted_mean(proposals.means, self.mean_weights)
         networks, origins = proposals.distributions, proposals.origins
@@ -96,7 +100,8 @@ class Combination:
         distances = np.concat([[0 * median], distances])
         limits = bounds.reached(own + distances, _NEAR_A_BOUND * deviation + ROUNDING * spread)
         at_bound = ~np.isnan(limits[:3]).all(axis=0)
-        factor = np.where(at_bound, 1, self.widening[:, None])
+        factor = self.widening[:, None] * smoothing(distances[2] - distances[1])
+        factor = np.where(at_bound, 1, factor)
         median = np.where(np.isnan(limits[0]), median, limits[0])
         quantiles = np.where(np.isnan(limits), median + factor * distances, limits)[1:]
         bounded = bounds.apply(np.concat([[median, mean], quantiles]), median)
@@ -134,14 +139,18 @@ class Validation:
         self._proposals = members.propose(self.origins, interval)
         self._bounds = Bounds.from_history(members.raw, start, self.origins)
         self._truth = panel.future(self.origins, panel.horizon)
+        self._gap_limit = self._proposals.gap_limit(self._truth)
 
     def tune(self, cells: Array | bool = True) -> Combination:
         """The weights and the widening that suit the marked `cells` of the held-out values."""
         members, proposals = self.members, self._proposals
         truth = np.where(cells, self._truth, np.nan)
         rows = 1 + int(self.held.sum() * np.mean(cells))
-        weights = [members.weigh(proposals, truth, rows, median=m) for m in (True, False)]
-        plain = Combination(weights[0], weights[1], np.ones(members.panel.channels))
+        ordinary = proposals.within(self._gap_limit)
+        weights = [members.weigh(ordinary, truth, rows, median=m) for m in (True, False)]
+        plain = Combination(
+            weights[0], weights[1], np.ones(members.panel.channels), self._gap_limit
+        )
         found = plain.apply(members, proposals, self._bounds)
         error = members.in_units(truth, self.origins) - found.median
         lower, upper = found.quantiles - found.median
@@ -149,7 +158,7 @@ class Validation:
             ratios = np.where(found.at_bound, np.nan, error / np.where(error > 0, upper, lower))
         independent = rows / np.sqrt(members.panel.horizon)
         factors = widening(np.abs(ratios), float(np.ptp(self._interval)), independent)
-        return Combination(weights[0], weights[1], factors)
+        return replace(plain, widening=factors)
 
     def cross_fitted(self) -> Combined:
         """The forecasts of each half of the held-out values, tuned on the other half.
