@@ -172,7 +172,7 @@ def test_fine_tuning_sees_no_held_out_row_and_runs_on_another_device(saws, monke
     monkeypatch.setattr(training, "_TUNING_ORIGINS", 200)
     monkeypatch.setattr(training, "_TUNING_STEPS", (3, 3))
     network, stop = QuantileNetwork(device="cpu"), np.full(40, 100)
-    history = network.history(saws.reshape(1, -1), np.arange(41) * 126, None, (1,), None)
+    history = network.history(saws.reshape(1, -1), np.arange(41) * 126, None, (1,))
     expected = network.adapted(history, stop, 6).weights
     late = np.arange(40 * 126) % 126 >= 100
     changed = replace(history, values=np.where(late, -5.0, history.values))

@@ -5,33 +5,55 @@ What they mean differs from one dataset to the next, so generated series could n
 
 import numpy as np
 
+from prosar_models.forecasting.features import Features
 from prosar_models.forecasting.history import History, Queries
 from prosar_models.forecasting.jit import Array
 from prosar_models.forecasting.network import Inputs, Weights
 
 _CYCLES_A_DAY = np.array([1, 2, 1 / 7, 2 / 7])
+_AROUND = (-3, -1, 1, 3)  # rows from the target, at which a known input may act on it too
 
 
-def covariates(history: History, queries: Queries) -> Array:
-    """(origins, leads, covariates). Each known input comes as it will be at the target, and as
-    its changes since the origin and since the same phase of each season."""
+def _known_inputs(history: History, queries: Queries, features: Features) -> list[Array]:
+    """Each input at the target, and relative to the origin, its neighbours and earlier seasons."""
+    assert history.known is not None
+    known, (mean, spread) = history.known.lines.T, history.known.scale_of(queries)
     first = history.starts[queries.series, None]
     origin = first + queries.origin[:, None]
-    target = origin + queries.leads
-    known = history.known.T
-    earlier = [np.broadcast_to(origin, target.shape)]
+    target, end = origin + queries.leads, origin + history.known.horizon
+    at_target = known[target]
+    changes = [at_target - known[origin]]
     for period in history.periods:
         same_phase = target - period * -(-queries.leads // period)
-        earlier.append(np.maximum(same_phase, first))
-    parts = [known[target], *(known[target] - known[rows] for rows in earlier)]
+        changes.append(at_target - known[np.maximum(same_phase, first)])
+    around = [
+        known[(target + rows).clip(first, np.maximum(end, target))] - at_target for rows in _AROUND
+    ]
+
+    # The means over the horizon, and over as many rows before it.
+    totals, start = history.known.totals, np.maximum(2 * origin - end, first - 1)
+    ahead = (totals[end + 1] - totals[origin + 1]) / (end - origin)[..., None]
+    behind = (totals[origin + 1] - totals[start + 1]) / (origin - start)[..., None]
+    # The network's outputs are in the origin's unit, so it must know how large that is.
+    size = (spread / features.unit[:, None]).clip(1e-3, 1e3)[..., None]
+    level = np.nan_to_num((features.centre - mean) / spread).clip(-1e3, 1e3)[..., None]
+    in_units = [size * change / 4 for change in (*changes, ahead - behind)]
+    parts = [at_target, *changes, *around, ahead, behind, at_target - ahead, *in_units]
+    return [*parts, np.log(size), level]
+
+
+def with_covariates(
+    inputs: Inputs, history: History, queries: Queries, features: Features
+) -> Inputs:
+    """`inputs` with the covariates after each lead's own."""
+    parts = [] if history.known is None else _known_inputs(history, queries, features)
     if history.days is not None:
+        target = history.starts[queries.series, None] + queries.origin[:, None] + queries.leads
         angles = 2 * np.pi * (history.days[target, None] * _CYCLES_A_DAY % 1)
         parts += [np.cos(angles), np.sin(angles)]
-    return np.asinh(np.concat(parts, axis=2, dtype=np.float32))
-
-
-def with_covariates(inputs: Inputs, history: History, queries: Queries) -> Inputs:
-    return inputs._replace(lead=np.concat([inputs.lead, covariates(history, queries)], axis=2))
+    shape = queries.leads.shape
+    parts = [np.broadcast_to(np.asinh(part), (*shape, part.shape[2])) for part in parts]
+    return inputs._replace(lead=np.concat([inputs.lead, *parts], axis=2, dtype=np.float32))
 
 
 def widened(weights: Weights, inputs: Inputs) -> Weights:

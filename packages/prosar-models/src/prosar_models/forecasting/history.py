@@ -31,6 +31,29 @@ class Queries(NamedTuple):
 
 
 @dataclass(frozen=True)
+class KnownInputs:
+    """Inputs whose future is given, for a `horizon` of rows after any origin.
+
+    `lines` is (inputs, rows), standardised. `mean` and `spread` are (targets, series), the scale
+    of each target, which stays the same from one file to the next.
+    """
+
+    lines: Array
+    mean: Array
+    spread: Array
+    horizon: int
+
+    @cached_property
+    def totals(self) -> Array:
+        """(rows + 1, inputs), the sums of the rows before each."""
+        return np.pad(self.lines.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0))).T
+
+    def scale_of(self, queries: Queries) -> tuple[Array, Array]:
+        place = queries.target, queries.series
+        return self.mean[place][:, None], self.spread[place][:, None]
+
+
+@dataclass(frozen=True)
 class History:
     """Series laid end to end, each followed by the blank rows that are to be forecast.
 
@@ -42,7 +65,7 @@ class History:
     slots : (2, rows), the day of the month and the date in the year; -1 unless a row is a day
     peers : (targets, rows), all series' mean seasonal factor on that date, from earlier cycles
     peer_count : the series behind `peers`; 1 if they share no dates
-    known : (inputs, rows), standardised inputs whose future is given
+    known : the inputs whose future is given, if there are any
     days : (rows,), the local time in days since 1970; None unless rows are at most a day apart
     """
 
@@ -52,7 +75,7 @@ class History:
     slots: Array
     peers: Array
     peer_count: int
-    known: Array
+    known: KnownInputs | None
     days: Array | None
 
     @cached_property
@@ -69,12 +92,7 @@ class History:
 
     @classmethod
     def from_rows(
-        cls,
-        values: Array,
-        starts: Array,
-        days: Array | None,
-        periods: tuple[int, ...],
-        known: Array | None = None,
+        cls, values: Array, starts: Array, days: Array | None, periods: tuple[int, ...]
     ) -> Self:
         """`days` is (rows,), each row's local time in days since 1970, or None without dates."""
         values = np.ascontiguousarray(values, dtype=np.float64)
@@ -92,8 +110,7 @@ class History:
                 peer_count = len(starts) - 1
                 for target, line in enumerate(values):
                     peers[target] = _peer_season(line, starts, date_of_row, long)[date_of_row]
-        known = np.empty((0, values.shape[1])) if known is None else known
-        return cls(values, starts, (short, long), slots, peers, peer_count, known, days)
+        return cls(values, starts, (short, long), slots, peers, peer_count, None, days)
 
 
 def calendar_slots(days: Array) -> Array:

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 
 from prosar_models.forecasting.covariates import with_covariates
 from prosar_models.forecasting.features import Features, describe
-from prosar_models.forecasting.history import History, Queries
+from prosar_models.forecasting.history import History, KnownInputs, Queries
 from prosar_models.forecasting.jit import Array
 from prosar_models.forecasting.network import LEVELS, Inputs, Weights, initial_weights, quantiles
 from prosar_models.forecasting.spikes import without_spikes_in_series
@@ -56,14 +56,14 @@ class QuantileNetwork:
         return without_spikes_in_series(lines, starts, (int(periods[0]), int(periods[-1])))
 
     def history(
-        self,
-        values: Array,
-        starts: Array,
-        days: Array | None,
-        periods: tuple[int, ...],
-        known: Array,
+        self, values: Array, starts: Array, days: Array | None, periods: tuple[int, ...]
     ) -> History:
-        return History.from_rows(values, starts, days, periods, known)
+        return History.from_rows(values, starts, days, periods)
+
+    def with_known(
+        self, history: History, known: Array, mean: Array, spread: Array, horizon: int
+    ) -> History:
+        return replace(history, known=KnownInputs(known, mean, spread, horizon))
 
     def predict(self, history: History, series: Array, origins: Array, horizon: int) -> Array:
         """(origins, targets, horizon, levels), in the data's units. `origins` must be sorted."""
@@ -84,9 +84,10 @@ class QuantileNetwork:
         features = describe(history, queries)
         found = np.empty((*queries.leads.shape, len(LEVELS)))
         for part in _parts(len(found), _FORECASTS_AT_ONCE // queries.leads.shape[1]):
-            inputs = Inputs.from_features(Features(*(array[part] for array in features)))
+            own = Features(*(array[part] for array in features))
+            inputs = Inputs.from_features(own)
             if len(self.weights["lead.weight"]) > inputs.lead.shape[2]:
-                inputs = with_covariates(inputs, history, queries.part(part))
+                inputs = with_covariates(inputs, history, queries.part(part), own)
             found[part] = quantiles(self.weights, inputs)
         found *= features.unit[:, None, None]
         found += features.centre[..., None]

@@ -199,11 +199,13 @@ class Members:
     def _history(self) -> Any:
         """The network sees spikes, since it judges for itself which of them come back."""
         assert self._network is not None
-        raw, values = self.raw, self.raw.values
-        if len(raw.known):
-            spread = self.parameters.scales.spread[: raw.channels, raw.series]
-            values = values - spread * self._effects
-        return self._network.history(values, raw.starts, raw.days, raw.periods, self.panel.known)
+        raw, network, scales = self.raw, self._network, self.parameters.scales
+        if not len(raw.known):
+            return network.history(raw.values, raw.starts, raw.days, raw.periods)
+        mean, spread = scales.mean[: raw.channels], scales.spread[: raw.channels]
+        values = raw.values - spread[:, raw.series] * self._effects
+        history = network.history(values, raw.starts, raw.days, raw.periods)
+        return network.with_known(history, self.panel.known, mean, spread, raw.horizon)
 
     @cached_property
     def _naive_errors(self) -> Array:

@@ -30,14 +30,14 @@ class QuantileNetwork(Protocol):
         """`values` with NaN for each reading that the network would not learn a level from."""
 
     def history(
-        self,
-        values: Array,
-        starts: Array,
-        days: Array | None,
-        periods: tuple[int, ...],
-        known: Array,
+        self, values: Array, starts: Array, days: Array | None, periods: tuple[int, ...]
     ) -> Any:
         """The series in the form that `predict` and `adapted` take."""
+
+    def with_known(
+        self, history: Any, known: Array, mean: Array, spread: Array, horizon: int
+    ) -> Any:
+        """Add standardised inputs (inputs, rows) and the targets' scales (targets, series)."""
 
     def predict(self, history: Any, series: Array, origins: Array, horizon: int) -> Array:
         """(origins, targets, horizon, levels). An origin is the last row that a forecast sees."""
