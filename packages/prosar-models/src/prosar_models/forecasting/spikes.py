@@ -33,7 +33,7 @@ def without_spikes(values: Array, periods: tuple[int, int]) -> Array:
             kept[t] = np.nan
         else:
             low, high = min(low, values[t]), max(high, values[t])
-        before = t
+        before = int(t)
     return kept
 
 
