@@ -163,7 +163,7 @@ class ShortPrototypes(nn.Module):
             )
             return means.unfold(2, (self.taps - 1) * apart + 1, stride // step)[..., ::apart]
 
-        if lines.sum().isfinite():  # nothing is missing, so one line's counts serve for all
+        if _known_to_hold(lines.sum().isfinite()):  # then one line's counts serve for all
             sums = unfolded(lines)
             return sums, unfolded(torch.ones_like(lines[:1, :1])).expand_as(sums)
         known = lines.isfinite()
@@ -171,7 +171,7 @@ class ShortPrototypes(nn.Module):
 
     def _prepared(self, sums: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
         points, observed = sums, counts.mean(dim=-1, keepdim=True)
-        if (observed < 1).any():
+        if not _known_to_hold((observed >= 1).all()):
             level = sums.mean(dim=-1, keepdim=True) / observed.clamp(min=_TINY)
             points = torch.where(counts > 0, sums / counts.clamp(min=_TINY), level)
         points = standardised(points, self.floor) if self.standardise else _centred(points)
@@ -196,6 +196,11 @@ class ShortBank(nn.ModuleList):
         for offset, scale in enumerate(self):
             scale.fit(x, rounds=rounds, seed=seed + offset)
         return self
+
+
+def _known_to_hold(condition: Tensor) -> bool:
+    """False where `condition` cannot be read for free: on a GPU, or while a graph is traced."""
+    return condition.is_cpu and not torch.compiler.is_compiling() and bool(condition)
 
 
 def doubling_lengths(shortest: int, longest: int) -> list[int]:
