@@ -20,8 +20,6 @@ from prosar_cli.app import main
 from prosar_eval import AnomalyDetector, Classifier, Clusterer, Forecaster, read
 from prosar_models import ProSAR
 
-# Runs store absolute paths; the tests put their own folder in place of this one.
-PROJECT = "/PROJECT"
 SMALL = {
     "encoder.width": 8,
     "encoder.features": 16,
@@ -106,8 +104,6 @@ def make_runs():
     prosar("eval gestures.csv --run runs/gestures --json answers/eval.json")
     prosar("classify runs/gestures new.csv --out answers/classify.csv")
     prosar("sweep gestures.csv --vary loss.intra=0.1,0.5 --methods probe --steps 1", small=True)
-    for path in Path("runs").rglob("*.json"):
-        path.write_text(path.read_text().replace(str(Path.cwd()), PROJECT))
     for swept in Path("runs").glob("gestures-*"):
         shutil.rmtree(swept)
 
@@ -163,19 +159,20 @@ def make_tasks():
 
     detector = AnomalyDetector(stream, 0.02).fit("plant.csv")
     detector.save("tasks/detector.npz")
-    np.savez("answers/detector.npz", **asdict(detector.assess("today.csv")))
+    found = detector.assess("today.csv")
+    np.savez("answers/detector.npz", scores=found.scores, alarms=found.alarms)
 
-    freeze_forecaster(Forecaster(stream, horizon=12).fit("plant.csv"), "forecaster-plain")
+    plain = Forecaster(horizon=12).fit("plant.csv")
+    freeze_forecaster(plain, "forecaster-plain")
     shops = Forecaster(
-        ProSAR(steps=1, settings=SMALL, random_state=0),
         horizon=7,
         coverage=0.8,
         targets=["sales"],
         known=["price", "offer"],
         quantiles=[0.25, 0.75],
     ).fit(read("shops.csv", timezone="Europe/Berlin"))
-    shops.model_.save("tasks/shops.safetensors")
     freeze_forecaster(shops, "forecaster-shops")
+    np.save("answers/forecaster-today.npy", plain.predict("today.csv").values)
 
 
 def anonymous(member):

@@ -1,9 +1,9 @@
-"""A detector of format 1 opens, and finds the events that it found. Its scores are today's."""
+"""A detector of format 1 finds the events that it found, and one of format 2 gives its scores."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from prosar_eval import AnomalyDetector, top_intervals
 from prosar_eval.tasks.anomalies.normal import UNSEEN
@@ -46,3 +46,11 @@ def test_it_can_be_updated_and_saved_in_the_present_format(frozen, detector, tmp
     detector.save(tmp_path / "detector")
     later = AnomalyDetector.load(tmp_path / "detector", ProSAR()).update(today)
     assert_array_equal(later.alarms, detector.predict(today)[:, 80:])
+
+
+def test_format_2_gives_its_scores(latest):
+    model = ProSAR.load(latest / "runs/plant", device="cpu")
+    found = AnomalyDetector.load(latest / "tasks/detector.npz", model).assess(latest / "today.csv")
+    then = np.load(latest / "answers/detector.npz")
+    assert_allclose(found.scores, then["scores"], rtol=1e-3, atol=1e-3)
+    assert_array_equal(found.alarms, then["alarms"])

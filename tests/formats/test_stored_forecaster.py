@@ -1,9 +1,10 @@
-"""A forecaster of format 1 opens with its options, its backtest and its latest forecast."""
+"""A stored forecaster opens with its options, its backtest and its latest forecast."""
 
 import io
 import json
 from dataclasses import asdict
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -21,14 +22,16 @@ def name(request):
 
 
 @pytest.fixture(scope="module")
-def forecaster(frozen, name):
-    model = ProSAR.load(frozen / MODELS[name], device="cpu")
-    return Forecaster.load(frozen / f"tasks/forecaster-{name}.npz", model)
+def forecaster(sample, name):
+    # Format 1 was saved beside the model that it had pretrained.
+    path = sample / MODELS[name]
+    model = ProSAR.load(path, device="cpu") if path.exists() else None
+    return Forecaster.load(sample / f"tasks/forecaster-{name}.npz", model)
 
 
 @pytest.fixture(scope="module")
-def then(frozen, name):
-    return json.loads((frozen / f"answers/forecaster-{name}.json").read_text())
+def then(sample, name):
+    return json.loads((sample / f"answers/forecaster-{name}.json").read_text())
 
 
 def assert_same_table(table, path):
@@ -43,7 +46,7 @@ def test_the_options_are_kept(forecaster, then):
     assert (list(forecaster.targets_), list(forecaster.known_)) == (then["targets"], then["known"])
 
 
-def test_the_backtest_is_kept(forecaster, then, frozen, name):
+def test_the_backtest_is_kept(forecaster, then, sample, name):
     assert forecaster.backtest_rows_ == then["backtest_rows"]
     for method, errors in then["backtest"].items():
         assert asdict(forecaster.backtest_[method]) == pytest.approx(errors, rel=1e-5)
@@ -54,11 +57,16 @@ def test_the_backtest_is_kept(forecaster, then, frozen, name):
         "worst": scores.worst().reset_index(),
     }
     for kind, table in tables.items():
-        assert_same_table(table, frozen / f"answers/forecaster-{name}-{kind}.csv")
+        assert_same_table(table, sample / f"answers/forecaster-{name}-{kind}.csv")
 
 
-def test_the_latest_forecast_is_kept(forecaster, then, frozen, name):
+def test_the_latest_forecast_is_kept(forecaster, then, sample, name):
     forecast = forecaster.predict()
-    assert_same_table(forecast.to_frame(), frozen / f"answers/forecaster-{name}-forecast.csv")
+    assert_same_table(forecast.to_frame(), sample / f"answers/forecaster-{name}-forecast.csv")
     assert_allclose(forecast.mean, then["mean"], rtol=1e-6)
     assert_allclose(forecast.naive, then["naive"], rtol=1e-6)
+
+
+def test_format_2_forecasts_new_data_as_it_did(latest):
+    forecast = Forecaster.load(latest / "tasks/forecaster-plain.npz").predict(latest / "today.csv")
+    assert_allclose(forecast.values, np.load(latest / "answers/forecaster-today.npy"), rtol=1e-4)

@@ -1,4 +1,4 @@
-"""Checkpoint 3, classifiers 1 and 2, and clusterer 1 open, and give the answers that they gave."""
+"""Stored checkpoints, classifiers and clusterers open, and give the answers that they gave."""
 
 import numpy as np
 import pytest
@@ -9,17 +9,17 @@ from prosar_models import ProSAR
 
 
 @pytest.fixture(scope="module")
-def collection(frozen):
-    return ProSAR.load(frozen / "runs/gestures", device="cpu")
+def collection(sample):
+    return ProSAR.load(sample / "runs/gestures", device="cpu")
 
 
 @pytest.mark.parametrize(
     ("kind", "run", "file"),
     [("stream", "plant", "today.csv"), ("collection", "gestures", "new.csv")],
 )
-def test_a_checkpoint_gives_its_vectors(frozen, kind, run, file):
-    model, data = ProSAR.load(frozen / "runs" / run, device="cpu"), read(frozen / file)
-    then = np.load(frozen / f"answers/{kind}.npz")
+def test_a_checkpoint_gives_its_vectors(sample, kind, run, file):
+    model, data = ProSAR.load(sample / "runs" / run, device="cpu"), read(sample / file)
+    then = np.load(sample / f"answers/{kind}.npz")
     assert model.kind_ == kind
     assert_allclose(model.transform(data), then["vectors"], atol=1e-4)
     assert_allclose(model.untrained().transform(data), then["untrained"], atol=1e-4)
@@ -27,10 +27,10 @@ def test_a_checkpoint_gives_its_vectors(frozen, kind, run, file):
     assert_allclose(model.prototypes_, then["prototypes"], rtol=1e-6)
 
 
-def test_the_classifier_gives_its_probabilities(frozen, collection):
-    classifier = Classifier.load(frozen / "tasks/classifier.npz", collection)
-    probabilities, unfamiliar = classifier.assess(frozen / "new.csv")
-    then = np.load(frozen / "answers/classifier.npz")
+def test_the_classifier_gives_its_probabilities(sample, collection):
+    classifier = Classifier.load(sample / "tasks/classifier.npz", collection)
+    probabilities, unfamiliar = classifier.assess(sample / "new.csv")
+    then = np.load(sample / "answers/classifier.npz")
     assert list(classifier.classes_) == ["down", "up"]
     assert_allclose(probabilities, then["probabilities"], atol=1e-4)
     assert_array_equal(unfamiliar, then["unfamiliar"])
@@ -47,11 +47,11 @@ def test_a_classifier_of_format_1_gives_its_labels(first_classifier):
     assert_allclose(probabilities[familiar], then["probabilities"][familiar], atol=1e-4)
 
 
-def test_the_clusterer_gives_its_clusters(frozen, collection):
-    clusterer = Clusterer.load(frozen / "tasks/clusterer.npz", collection)
-    then = np.load(frozen / "answers/clusterer.npz")
+def test_the_clusterer_gives_its_clusters(sample, collection):
+    clusterer = Clusterer.load(sample / "tasks/clusterer.npz", collection)
+    then = np.load(sample / "answers/clusterer.npz")
     assert clusterer.clusters == 2
     assert_array_equal(clusterer.labels_, then["labels"])
     assert_array_equal(clusterer.exemplars_, then["exemplars"])
     assert_allclose(clusterer.silhouette_, then["silhouette"])
-    assert_array_equal(clusterer.predict(frozen / "new.csv"), then["predicted"])
+    assert_array_equal(clusterer.predict(sample / "new.csv"), then["predicted"])

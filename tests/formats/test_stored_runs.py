@@ -1,6 +1,7 @@
-"""Run folders of format 2 open whole: their models, kept tasks, results and sweep."""
+"""Stored run folders open whole: their models, kept tasks, results and sweep."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -80,3 +81,20 @@ def test_the_results_and_the_sweep_open(prosar):
     assert "gestures" in prosar("tables")
     prosar("viz sensitivity runs/gestures --out sweep.svg")
     assert "loss.intra" in Path("sweep.svg").read_text()
+
+
+def test_format_3_answers_from_its_kept_tasks_in_another_folder(
+    prosar, latest, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(latest, tmp_path / "moved"))
+    commands = {
+        "forecast": "forecast runs/plant plant.csv --horizon 12",
+        "anomalies": "anomalies runs/plant today.csv",
+        "classify": "classify runs/gestures new.csv",
+    }
+    for name, command in commands.items():
+        assert "kept in" in prosar(f"{command} --out now.csv")
+        assert_same_answer(name)
+    assert "already finished" in prosar("pretrain plant.csv --resume")
+    prosar("report runs/plant --out report.html")
+    assert "There is no picture" not in Path("report.html").read_text()
