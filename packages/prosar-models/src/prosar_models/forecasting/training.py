@@ -36,10 +36,12 @@ _MEDIAN_WEIGHT = 3.0  # the point forecast matters more than any one other quant
 _LINEAR_UNITS = 4.0  # errors count in full up to about here, and logarithmically beyond
 _WARM_UP_SHARE = 0.03
 
-_TUNING_ORIGINS = 12_000  # described once; the batches are drawn from these
+_TUNING_ORIGINS = 12_000  # at least; they are described once, and the batches drawn from them
+_TUNING_EPOCHS = 3  # at most, or the network learns those origins by heart
 _TUNING_STEPS = (80, 600)  # one for each row of the longest series, within these limits
 _TUNING_BATCH = 192
-_TUNING_RATE = 2e-3
+_TUNING_RATE = 4e-3
+_TUNING_WEIGHT_DECAY = 1.0  # strong, as a user's rows are few beside the generated ones
 _TUNING_RECENCY = 0.4  # a power on the origin's place: half of them lie in a series' last quarter
 
 
@@ -132,7 +134,13 @@ def pinball_loss(weights: Weights, batch: Examples, levels: Tensor) -> Tensor:
 
 
 def train(
-    start: Weights, batches: Iterable[Examples], steps: int, rate: float, device: str
+    start: Weights,
+    batches: Iterable[Examples],
+    *,
+    steps: int,
+    rate: float,
+    weight_decay: float,
+    device: str,
 ) -> Iterator[Progress]:
     """Take a step of AdamW on each batch; the rate rises briefly and then falls to zero."""
     place = resolve_device(device)
@@ -140,7 +148,7 @@ def train(
         name: torch.nn.Parameter(torch.tensor(value, device=place), name != "distances")
         for name, value in start.items()
     }
-    optimiser = AdamW(weights.items(), learning_rate=rate, weight_decay=_WEIGHT_DECAY)
+    optimiser = AdamW(weights.items(), learning_rate=rate, weight_decay=weight_decay)
     levels, losses = torch.tensor(LEVELS, device=place), []
     for step, batch in enumerate(batches, start=1):
         share = min(step / (_WARM_UP_SHARE * steps), 1 - (step - 1) / steps)
@@ -175,7 +183,8 @@ def pretrain(steps: int, seed: int, device: str, workers: int) -> Iterator[Progr
     batches = torch.utils.data.DataLoader(
         _GeneratedBatches(steps, seed), batch_size=None, num_workers=workers
     )
-    return train(initial_weights(seed), batches, steps, _RATE, device)
+    start = initial_weights(seed)
+    return train(start, batches, steps=steps, rate=_RATE, weight_decay=_WEIGHT_DECAY, device=device)
 
 
 @without_autocast()
@@ -184,20 +193,28 @@ def fine_tune(
 ) -> Weights:
     """Train a copy of `weights` on origins drawn from each series' rows before `stop`."""
     rng = np.random.default_rng(seed)
+    steps = int(np.clip(stop.max(), *_TUNING_STEPS))
+    count = max(_TUNING_ORIGINS, steps * _TUNING_BATCH // _TUNING_EPOCHS)
     # Every series counts alike, as in MASE, and its later rows more than its first.
-    series = rng.integers(len(stop), size=_TUNING_ORIGINS)
-    target = rng.integers(len(history.values), size=_TUNING_ORIGINS)
-    origin = ((stop[series] - 1) * rng.random(_TUNING_ORIGINS) ** _TUNING_RECENCY).astype(np.int64)
-    leads = rng.integers(1, horizon + 1, (_TUNING_ORIGINS, _LEADS))
+    series = rng.integers(len(stop), size=count)
+    target = rng.integers(len(history.values), size=count)
+    origin = ((stop[series] - 1) * rng.random(count) ** _TUNING_RECENCY).astype(np.int64)
+    leads = rng.integers(1, horizon + 1, (count, _LEADS))
     queries = Queries(target, series, origin, leads).part(np.lexsort((origin, series, target)))
     queries = history.from_last_values(queries)
     features = describe(history, queries)
     pool = examples(history, queries, features, stop)
     pool = pool._replace(inputs=with_covariates(pool.inputs, history, queries, features))
     weights = widened(weights, pool.inputs)
-    steps = int(np.clip(stop.max(), *_TUNING_STEPS))
-    picks = rng.integers(_TUNING_ORIGINS, size=(steps, _TUNING_BATCH))
+    picks = rng.integers(count, size=(steps, _TUNING_BATCH))
     batches = (pool.apply(itemgetter(rows)) for rows in picks)
     with torch.inference_mode(False), torch.enable_grad():
-        *_, (_, _, tuned) = train(weights, batches, steps, _TUNING_RATE, device)
+        *_, (_, _, tuned) = train(
+            weights,
+            batches,
+            steps=steps,
+            rate=_TUNING_RATE,
+            weight_decay=_TUNING_WEIGHT_DECAY,
+            device=device,
+        )
     return tuned
