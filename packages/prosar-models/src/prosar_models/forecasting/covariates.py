@@ -8,7 +8,7 @@ import numpy as np
 from prosar_models.forecasting.features import Features
 from prosar_models.forecasting.history import History, Queries
 from prosar_models.forecasting.jit import Array
-from prosar_models.forecasting.network import Inputs, Weights
+from prosar_models.forecasting.network import Inputs, Weights, asinh
 
 _CYCLES_A_DAY = np.array([1, 2, 1 / 7, 2 / 7])
 _AROUND = (-3, -1, 1, 3)  # rows from the target, at which a known input may act on it too
@@ -52,7 +52,7 @@ def with_covariates(
         angles = 2 * np.pi * (history.days[target, None] * _CYCLES_A_DAY % 1)
         parts += [np.cos(angles), np.sin(angles)]
     shape = queries.leads.shape
-    parts = [np.broadcast_to(np.asinh(part), (*shape, part.shape[2])) for part in parts]
+    parts = [np.broadcast_to(asinh(part), (*shape, part.shape[2])) for part in parts]
     return inputs._replace(lead=np.concat([inputs.lead, *parts], axis=2, dtype=np.float32))
 
 

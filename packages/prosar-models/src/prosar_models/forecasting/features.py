@@ -78,6 +78,9 @@ class Features(NamedTuple):
     context: Array
     lead: Array
 
+    def part(self, rows: Array | slice) -> Features:
+        return Features(*(field[rows] for field in self))
+
 
 def describe(history: History, queries: Queries) -> Features:
     """Run the candidates over each series, and collect the network's inputs at every origin."""

@@ -67,7 +67,7 @@ def initial_weights(seed: int = 0) -> dict[str, Any]:
     return {name: value.astype(np.float32) for name, value in weights.items()}
 
 
-def _asinh(x: Any) -> Any:
+def asinh(x: Any) -> Any:
     """NumPy's own is several times slower on processors without AVX-512."""
     return np.copysign(np.log(np.abs(x) + np.sqrt(x * x + 1)), x)
 
@@ -92,16 +92,16 @@ class Inputs(NamedTuple):
     @classmethod
     def from_features(cls, features: Features) -> Inputs:
         log_sizes = np.log(features.errors[..., :BIAS] + _LEAST_ERROR)
-        errors = np.concat([log_sizes, _asinh(features.errors[..., BIAS:]) / 2], axis=2)
+        errors = np.concat([log_sizes, asinh(features.errors[..., BIAS:]) / 2], axis=2)
         typical = np.einsum("ocs->os", errors)[:, None] / CANDIDATES
-        relative = 3 * _asinh(errors - typical)
+        relative = 3 * asinh(errors - typical)
         described = (0.5 * relative + 0.2 * typical).reshape(len(errors), -1)
         return cls(
             candidates=features.candidates,
             log_error=np.einsum("ocs->oc", log_sizes[..., LONG_RUN:]) / (BIAS - LONG_RUN),
             errors=relative,
-            origin=np.concat([described, _asinh(features.context)], axis=1),
-            lead=_asinh(np.concat([features.candidates, features.lead], axis=2)),
+            origin=np.concat([described, asinh(features.context)], axis=1),
+            lead=asinh(np.concat([features.candidates, features.lead], axis=2)),
         )
 
 

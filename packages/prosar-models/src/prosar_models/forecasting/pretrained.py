@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from prosar_models.forecasting.covariates import with_covariates
-from prosar_models.forecasting.features import Features, describe
+from prosar_models.forecasting.features import describe
 from prosar_models.forecasting.history import History, KnownInputs, Queries
 from prosar_models.forecasting.jit import Array
 from prosar_models.forecasting.network import LEVELS, Inputs, Weights, initial_weights, quantiles
@@ -84,7 +84,7 @@ class QuantileNetwork:
         features = describe(history, queries)
         found = np.empty((*queries.leads.shape, len(LEVELS)))
         for part in _parts(len(found), _FORECASTS_AT_ONCE // queries.leads.shape[1]):
-            own = Features(*(array[part] for array in features))
+            own = features.part(part)
             inputs = Inputs.from_features(own)
             if len(self.weights["lead.weight"]) > inputs.lead.shape[2]:
                 inputs = with_covariates(inputs, history, queries.part(part), own)

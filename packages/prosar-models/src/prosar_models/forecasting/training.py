@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -203,15 +202,19 @@ def fine_tune(
     queries = Queries(target, series, origin, leads).part(np.lexsort((origin, series, target)))
     queries = history.from_last_values(queries)
     features = describe(history, queries)
-    pool = examples(history, queries, features, stop)
-    pool = pool._replace(inputs=with_covariates(pool.inputs, history, queries, features))
-    weights = widened(weights, pool.inputs)
+
+    # The network's inputs take many times the features' memory, so each batch makes its own.
+    def batch(rows: Array) -> Examples:
+        some, described = queries.part(rows), features.part(rows)
+        found = examples(history, some, described, stop)
+        return found._replace(inputs=with_covariates(found.inputs, history, some, described))
+
     picks = rng.integers(count, size=(steps, _TUNING_BATCH))
-    batches = (pool.apply(itemgetter(rows)) for rows in picks)
+    weights = widened(weights, batch(picks[0]).inputs)
     with torch.inference_mode(False), torch.enable_grad():
         *_, (_, _, tuned) = train(
             weights,
-            batches,
+            map(batch, picks),
             steps=steps,
             rate=_TUNING_RATE,
             weight_decay=_TUNING_WEIGHT_DECAY,
