@@ -107,6 +107,14 @@ def test_text_label_that_varies_labels_steps(read_text):
     assert data.step_labels.tolist() == [["walk", "run", ""]]
 
 
+@pytest.mark.parametrize("typed", ["NORTH", "north.", "\uff4e\uff4f\uff52\uff54\uff48"])
+def test_a_misspelled_id_splits_no_series(read_text, typed):
+    rows = "id,date,y\nnorth,2024-01-01,1\nnorth,2024-01-02,2\n"
+    with pytest.raises(ValueError, match="may be one series"):
+        read_text(f"{rows}{typed},2024-01-03,3\n")
+    assert len(read_text(f"{rows}{typed},2024-01-02,3\n")) == 2
+
+
 def test_unlabelled_series_and_misspelled_label(long):
     assert list(read(long.assign(label=["b", None, None, None, None])).labels) == ["", "b"]
     with pytest.raises(ValueError, match="'Run', 'run'; spell them alike"):

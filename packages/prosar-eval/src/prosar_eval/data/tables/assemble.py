@@ -1,6 +1,5 @@
 """A table as a `Dataset`."""
 
-import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +34,8 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     if roles.label and is_quantity(table, roles.label, series):
         roles = replace(roles, label=None)
     stamps = parse_stamps(table, roles.time, series) if roles.time else None
+    if ids and stamps is not None:
+        _refuse_split_series(table, ids, series, stamps)
     channels, context = channel_columns(table, roles, series, stamps)
     clocks = [name for name in roles.time if spelling.plain_name(name) in spelling.TIME_NAMES]
     used = {*channels, *roles.id, *clocks} if table.named and not table.options.columns else None
@@ -87,6 +88,23 @@ def table_dataset(table: Table, *, file_name: str = "") -> Dataset:
     return replace(dataset, notes=tuple(table.notes))
 
 
+def _refuse_split_series(
+    table: Table, ids: tuple[str, ...], series: Integers, stamps: pd.Index
+) -> None:
+    """Ids such as "north" and "NORTH" may be one series, unless some such ids share a time."""
+    group = pd.factorize(np.array([spelling.plain_text(name) for name in ids], object))[0]
+    rows = np.flatnonzero((np.bincount(group)[group] > 1)[series])
+    if not len(rows):
+        return
+    seen = pd.DataFrame({"group": group[series[rows]], "time": stamps[rows], "id": series[rows]})
+    if not seen.drop_duplicates().duplicated(["group", "time"]).any():
+        alike = [ids[code] for code in np.flatnonzero(group == group[series[rows[0]]])]
+        raise ValueError(
+            f"{table.where(rows[0])}: the ids {listed(alike)} may be one series; "
+            "spell them alike, or more differently"
+        )
+
+
 def _texts(column: pd.Series) -> NDArray[Any]:
     if column.iloc[:2000].nunique() > 1000:  # remarks, which are not worth tidying one by one
         return column.to_numpy(object, na_value="")
@@ -110,10 +128,7 @@ def _labelled(
     if differs.any() and not stream:
         row = int(differs.argmax())
         pair = [str(labels[row]), str(whole[series[row]])]
-        if (
-            len({unicodedata.normalize("NFKC", label).rstrip(".").casefold() for label in pair})
-            == 1
-        ):
+        if len(set(map(spelling.plain_text, pair))) == 1:
             raise ValueError(
                 f"{table.where(rows[row])}: one series has the labels {listed(pair)}; "
                 "spell them alike"

@@ -1,6 +1,7 @@
 """What numbers, dates, missing values and well-known column names look like."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 MISSING = frozenset(
@@ -104,6 +105,11 @@ def plain_name(name: str) -> str:
     bare = "no" if name == "#" else re.sub(r"\(.*?\)|\[.*?\]", "", name)
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare))
     return "_".join(words).casefold()
+
+
+def plain_text(text: str) -> str:
+    """What is left of a label or an id whatever its case, width or final full stop."""
+    return unicodedata.normalize("NFKC", text).rstrip(".").casefold()
 
 
 def is_id_name(name: str) -> bool:
